@@ -5,6 +5,7 @@ all if there are fewer. It raises `Unproved` unless every value equals the one `
 """
 
 import struct
+from collections.abc import Sequence
 from typing import Any
 
 from prebake.pipeline.sources.dataset.pages import Unproved, read_varint
@@ -142,7 +143,7 @@ class Hybrid:
 class Indexed:
     """RLE_DICTIONARY: a byte with the width, and then positions in the dictionary, in the hybrid."""
 
-    def __init__(self, data: bytes, offset: int, dictionary: list[Any]) -> None:
+    def __init__(self, data: bytes, offset: int, dictionary: Sequence[Any]) -> None:
         self._positions, self._dictionary = Hybrid(data, offset + 1, data[offset]), dictionary
 
     def repeated(self, count: int, period: int) -> list[Any]:

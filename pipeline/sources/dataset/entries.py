@@ -25,7 +25,7 @@ class ListSizes:
     """The repetition levels. A page may end within a list."""
 
     def __init__(self, pages: Iterator[Page]) -> None:
-        self._pages, self._left = (page for page in pages if page.count and not page.is_dictionary), 0
+        self._pages, self._left = (page for page in pages if page.entries and not page.is_dictionary), 0
 
     def of_next(self, frames: int) -> int:
         """The entries in each of the next lists, which must all have as many."""
@@ -57,16 +57,21 @@ class ListSizes:
 
     def _has_more(self) -> bool:
         if not self._left and (page := next(self._pages, None)):
-            self._levels, self._left = Hybrid(page.content().repetition, 0, 1), page.count
+            self._levels, self._left = Hybrid(page.content().repetition, 0, 1), page.entries
         return self._left > 0
+
+
+def dictionary_values(page: Page, leaf: Leaf) -> list[Any]:
+    if (content := page.content()).encoding != PLAIN:
+        raise Unproved
+    return Plain(content.values, 0, leaf.number_format).repeated(page.entries, page.entries)
 
 
 class LeafEntries:
     """One leaf's definition levels and values."""
 
-    def __init__(self, leaf: Leaf, pages: Iterator[Page]) -> None:
-        self._leaf, self._pages, self._left = leaf, pages, 0
-        self._dictionary: list[Any] | None = None
+    def __init__(self, leaf: Leaf, pages: Iterator[Page], dictionary: Sequence[Any] | None = None) -> None:
+        self._leaf, self._pages, self._left, self._dictionary = leaf, pages, 0, dictionary
         self._page: Page | None = None  # until it is opened
 
     def entries(self, count: int, size: int) -> list[Any]:
@@ -103,9 +108,9 @@ class LeafEntries:
         if (page := next(self._pages, None)) is None:
             raise Unproved
         if not page.is_dictionary:
-            self._page, self._left = page, page.count
-        elif self._dictionary is None and (content := page.content()).encoding == PLAIN:
-            self._dictionary = Plain(content.values, 0, self._leaf.number_format).repeated(page.count, page.count)
+            self._page, self._left = page, page.entries
+        elif self._dictionary is None:
+            self._dictionary = dictionary_values(page, self._leaf)
         else:
             raise Unproved
 

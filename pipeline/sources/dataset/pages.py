@@ -35,50 +35,68 @@ class Content(NamedTuple):
     first_value: int  # where they start in `values`
 
 
-class Page:
-    """`struct PageHeader`, and the bytes that follow it, which are checked and decompressed only if asked for."""
+class Page(NamedTuple):
+    """`struct PageHeader` without its statistics, and the bytes that follow it. Equal pages have the same content."""
 
-    __slots__ = ("_codec", "_content", "_crc", "_own", "_size", "_stored", "_type", "count", "is_dictionary")
+    type: int
+    size: int  # uncompressed
+    crc: int | None
+    entries: int  # num_values
+    encoding: int
+    levels: tuple[int, int]  # of definition and repetition: in version 1 their encodings, in version 2 their sizes
+    codec: str
+    stored: bytes
 
-    def __init__(self, header: Fields, stored: memoryview, codec: str) -> None:
-        self._type, self._size, self._crc = header[1], header[2], header.get(4)
-        # data_page_header, dictionary_page_header or data_page_header_v2, which each start with num_values.
-        self._own: Fields = header[{_DATA_PAGE: 5, _DICTIONARY_PAGE: 7, _DATA_PAGE_V2: 8}[self._type]]
-        self.count: int = self._own[1]
-        self.is_dictionary = self._type == _DICTIONARY_PAGE
-        self._stored, self._codec = stored, codec
-        self._content: Content | None = None
-        if self.count < 0 or not 0 <= self._size <= _LARGEST_PAGE:
-            raise Unproved
+    @property
+    def is_dictionary(self) -> bool:
+        return self.type == _DICTIONARY_PAGE
+
+    @property
+    def is_indexed(self) -> bool:
+        """Whether its values are positions in the dictionary."""
+        return self.type != _DICTIONARY_PAGE and self.encoding in (PLAIN_DICTIONARY, RLE_DICTIONARY)
 
     def content(self) -> Content:
-        if self._content is None:
-            if self._crc is not None and zlib.crc32(self._stored) != self._crc & 0xFFFFFFFF:
-                raise Unproved
-            self._content = self._version_2() if self._type == _DATA_PAGE_V2 else self._version_1()
-        return self._content
+        if self.crc is not None and zlib.crc32(self.stored) != self.crc & 0xFFFFFFFF:
+            raise Unproved
+        return self._version_2() if self.type == _DATA_PAGE_V2 else self._version_1()
 
     def _version_1(self) -> Content:
         """All is compressed, and each kind of level starts with its size. A dictionary page has no levels."""
-        encoding, data = self._own[2], _decompressed(self._stored, self._size, self._codec)
-        if self.is_dictionary:
+        encoding, data = self.encoding, _decompressed(self.stored, self.size, self.codec)
+        if self.type == _DICTIONARY_PAGE:
             return Content(b"", b"", PLAIN if encoding == PLAIN_DICTIONARY else encoding, data, 0)
-        definition_encoding, repetition_encoding = self._own[3], self._own[4]
         middle = 4 + int.from_bytes(data[:4], "little")
         end = middle + 4 + int.from_bytes(data[middle : middle + 4], "little")
-        if definition_encoding != RLE or repetition_encoding != RLE or end > len(data):
+        if self.levels != (RLE, RLE) or end > len(data):
             raise Unproved
         return Content(data[4:middle], data[middle + 4 : end], encoding, data, end)
 
     def _version_2(self) -> Content:
         """The levels' sizes are in the header, and only the values may be compressed."""
-        own, stored = self._own, self._stored
-        encoding, definition_size, repetition_size, is_compressed = own[4], own[5], own[6], own.get(7, True)
+        (definition_size, repetition_size), stored = self.levels, self.stored
         end = repetition_size + definition_size
-        if not 0 <= repetition_size <= end <= min(len(stored), self._size):
+        if not 0 <= repetition_size <= end <= min(len(stored), self.size):
             raise Unproved
-        values = _decompressed(stored[end:], self._size - end, self._codec if is_compressed else "UNCOMPRESSED")
-        return Content(bytes(stored[:repetition_size]), bytes(stored[repetition_size:end]), encoding, values, 0)
+        values = _decompressed(stored[end:], self.size - end, self.codec)
+        return Content(stored[:repetition_size], stored[repetition_size:end], self.encoding, values, 0)
+
+
+def _page(header: Fields, stored: bytes, codec: str) -> Page:
+    if (kind := header[1]) == _DICTIONARY_PAGE:
+        own = header[7]  # dictionary_page_header
+        encoding, levels = own[2], (0, 0)
+    elif kind == _DATA_PAGE:
+        own = header[5]  # data_page_header
+        encoding, levels = own[2], (own[3], own[4])
+    elif kind == _DATA_PAGE_V2:
+        own = header[8]  # data_page_header_v2, whose field 7 is is_compressed
+        encoding, levels, codec = own[4], (own[5], own[6]), codec if own.get(7, True) else "UNCOMPRESSED"
+    else:
+        raise Unproved
+    if own[1] < 0 or not 0 <= header[2] <= _LARGEST_PAGE:
+        raise Unproved
+    return Page(kind, header[2], header.get(4), own[1], encoding, levels, codec, stored)
 
 
 def read_pages(read: Callable[[int, int], bytes], start: int, stop: int, codec: str) -> Iterator[Page]:
@@ -95,7 +113,7 @@ def read_pages(read: Callable[[int, int], bytes], start: int, stop: int, codec: 
             start += lacking
         if not 0 <= size <= len(block) - offset:
             raise Unproved
-        yield Page(header, memoryview(block)[offset : offset + size], codec)
+        yield _page(header, block[offset : offset + size], codec)
         offset += size
 
 
@@ -140,13 +158,13 @@ def read_varint(data: bytes, offset: int) -> tuple[int, int]:
     return value | byte << shift, offset + 1
 
 
-def _decompressed(stored: memoryview, size: int, codec: str) -> bytes:
+def _decompressed(stored: bytes, size: int, codec: str) -> bytes:
     if codec == "UNCOMPRESSED" or not stored:
         if len(stored) != size:
             raise Unproved
-        return bytes(stored)
+        return stored
     # pyarrow does not say how much it wrote. Snappy states it; for the others, a byte less must be too little.
-    if read_varint(bytes(stored[:10]), 0)[0] != size if codec == "SNAPPY" else size and _fits(stored, size - 1, codec):
+    if read_varint(stored, 0)[0] != size if codec == "SNAPPY" else size and _fits(stored, size - 1, codec):
         raise Unproved
     try:
         return _codec(codec).decompress(stored, size, asbytes=True)
@@ -154,7 +172,7 @@ def _decompressed(stored: memoryview, size: int, codec: str) -> bytes:
         raise Unproved from None
 
 
-def _fits(stored: memoryview, size: int, codec: str) -> bool:
+def _fits(stored: bytes, size: int, codec: str) -> bool:
     if codec == "ZSTD":  # pyarrow itself insists on the exact size.
         return False
     try:

@@ -11,16 +11,18 @@ from functools import lru_cache
 from typing import Any
 
 from prebake.core.parquet import ParquetFile, chunk_range
-from prebake.pipeline.sources.dataset.entries import NO_ROW, Leaf, LeafEntries, ListSizes
+from prebake.pipeline.sources.dataset.entries import NO_ROW, Leaf, LeafEntries, ListSizes, dictionary_values
 from prebake.pipeline.sources.dataset.pages import Page, Unproved, read_pages
 
 WORTH_A_PROOF = 1000  # entries of an episode; fewer are decoded sooner
 # These fields have few values, so episodes of one length often store them in the very same bytes.
-_REMEMBERED_FIELDS, _REMEMBERED_BYTES, _REMEMBERED_CHUNKS = ("role", "style", "camera"), 8 << 10, 2048
+_FAMILIAR_FIELDS = ("role", "style", "camera")
+_SMALL_CHUNK_BYTES, _REMEMBERED = 12 << 10, 2048
 # What bytes that run out, or headers that lack a field, lead to.
 _MALFORMED = (Unproved, IndexError, KeyError, TypeError, UnicodeDecodeError, struct.error)
 
 ProvedList = dict[str, list[Any]]  # the rows' values by field
+_Shape = tuple[bool, int, int]  # of a chunk: whether it is of the first leaf, its frames, and its entries
 
 
 class Prover:
@@ -64,10 +66,12 @@ class Prover:
         return frames * size, size
 
     def _of_whole_chunk(self, leaf: Leaf, chunk: Any) -> list[Any]:
-        shape = leaf, leaf is self._leaves[0], self._parquet.group_rows[self._group], chunk.num_values
-        if leaf.field in _REMEMBERED_FIELDS and chunk.total_compressed_size <= _REMEMBERED_BYTES:
-            return _remembered(self._parquet.read_bytes(*chunk_range(chunk)), self._codec, *shape)
-        return _only_list(lambda: self._pages(chunk), *shape)
+        shape = leaf is self._leaves[0], self._parquet.group_rows[self._group], chunk.num_values
+        start, stop = chunk_range(chunk)
+        if stop - start > _SMALL_CHUNK_BYTES:
+            return _only_list(lambda: self._pages(chunk), leaf, shape)
+        prove = _of_familiar_chunk if leaf.field in _FAMILIAR_FIELDS else _of_small_chunk
+        return prove(self._parquet.read_bytes(start, stop), self._codec, leaf, shape)
 
     def _pages(self, chunk: Any) -> Iterator[Page]:
         return read_pages(self._parquet.read_bytes, *chunk_range(chunk), self._codec)
@@ -78,15 +82,29 @@ class Prover:
         return {leaf.field: own for leaf, own in zip(self._leaves, entries, strict=True) if leaf.field}
 
 
-def _only_list(pages: Callable[[], Iterator[Page]], leaf: Leaf, is_first: bool, frames: int, count: int) -> list[Any]:
+def _only_list(
+    pages: Callable[[], Iterator[Page]], leaf: Leaf, shape: _Shape, dictionary: Sequence[Any] | None = None
+) -> list[Any]:
     """A leaf's entries in the one list that all of a row group's frames have."""
+    is_first, frames, count = shape
     size, rest = divmod(count, frames)
     if rest or not size or (is_first and ListSizes(pages()).of_next(frames) != size):
         raise Unproved
-    return LeafEntries(leaf, pages()).entries(count, size)
+    return LeafEntries(leaf, pages(), dictionary).entries(count, size)
 
 
-@lru_cache(_REMEMBERED_CHUNKS)
-def _remembered(stored: bytes, codec: str, leaf: Leaf, is_first: bool, frames: int, count: int) -> list[Any]:
+def _of_small_chunk(stored: bytes, codec: str, leaf: Leaf, shape: _Shape) -> list[Any]:
     pages = list(read_pages(lambda start, stop: stored[start:stop], 0, len(stored), codec))
-    return _only_list(pages.__iter__, leaf, is_first, frames, count)
+    if not (len(pages) == 2 and pages[0].is_dictionary and pages[1].is_indexed):
+        return _only_list(pages.__iter__, leaf, shape)
+    values = dictionary_values(pages[0], leaf)
+    return [values[entry] if type(entry) is int else entry for entry in _positions(pages[1], leaf, shape)]
+
+
+@lru_cache(_REMEMBERED)
+def _positions(page: Page, leaf: Leaf, shape: _Shape) -> list[Any]:
+    """The list with positions in the dictionary for its values. Episodes with other texts and times share these."""
+    return _only_list([page].__iter__, leaf, shape, range(1 << 32))
+
+
+_of_familiar_chunk = lru_cache(_REMEMBERED)(_of_small_chunk)

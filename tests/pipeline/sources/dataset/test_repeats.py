@@ -117,6 +117,28 @@ def test_a_proved_list_is_the_list_of_every_frame(tmp_path, monkeypatch, name):
     assert found > ROUNDS * 0.6
 
 
+@pytest.mark.parametrize("name", WRITERS)
+def test_episodes_that_are_stored_alike_each_get_their_own_list(tmp_path, name):
+    """With a row group each, episodes of one length differ only in their dictionaries."""
+    random, file, found = Random(name), tmp_path / "file.parquet", 0
+    for _ in range(ROUNDS):
+        rows, frames = random_list(random), random.choice([2, 50, 300])
+        reworded = [
+            fields and fields | {"content": fields["content"] and fields["content"][::-1]} for fields in rows or []
+        ]
+        for own in (rows, reworded):
+            write(WRITERS[name], file, [own], [0] * frames)
+            result = proved(file)
+            assert result in (None, [without_null_rows(own)])
+            found += result is not None
+        chosen, edited = [0] * frames, random.choice(EDITS)(rows or [None])
+        chosen[random.randrange(frames)] = 1
+        write(WRITERS[name], file, [rows, edited], chosen)
+        if result := proved(file):
+            assert result == [without_null_rows(rows)] == [without_null_rows(edited)]
+    assert found > ROUNDS
+
+
 def test_equal_values_cut_into_other_lists_are_not_proved(tmp_path):
     lists = [[{"role": "a"}] * size for size in (30, 29, 31)]
     for chosen, wanted in ([0] * 200 + [1, 2] + [0] * 200, None), ([0] * 200 + [2, 0], [201]):
