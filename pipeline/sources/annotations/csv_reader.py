@@ -65,7 +65,10 @@ def _batch(file: str, records: pa.ListArray, lines: Ints, layout: CsvLayout, fau
     batch = RawRows(fields, pa.repeat(file, int(rows.sum())), lines[rows])
     message = "a row has more cells than the header has names"
     remedy = f"Put quotes around each cell that contains {layout.separator!r}, or give the extra column a name."
-    faults.flag(batch, _spilled(cells, layout)[rows], "annotation-ambiguous-csv", message, remedy)
+    faults.flag(batch, (spilled := _spilled(cells, layout))[rows], "annotation-ambiguous-csv", message, remedy)
+    message = "a text may go on in the next cell, which starts with a space"
+    remedy = "If the comma is part of the text, put the text in quotes. If not, remove the space after it."
+    faults.flag(batch, (_runs_on(cells, layout, rows) & ~spilled)[rows], "annotation-ambiguous-csv", message, remedy)
     return batch
 
 
@@ -91,6 +94,21 @@ def _spilled(cells: "_Cells", layout: CsvLayout) -> Mask:
     return spilled | (overlong & cells.any_text(range(first_text + 1, named)))
 
 
+def _runs_on(cells: "_Cells", layout: CsvLayout, rows: Mask) -> Mask:
+    """The rows in which the rest of `lift, then pour` may have filled a cell that was left out, such as a note.
+
+    Where the next column is for text too, a stray space is the likelier cause, unless other rows leave cells out.
+    """
+    found = np.zeros(len(rows), np.bool_)
+    if layout.separator == "," and not layout.spaced:
+        texts = {layout.positions[field] for field in text_fields(layout.positions)}
+        notes = set(range(len(layout.names))) - set(layout.positions.values())
+        for position in texts:
+            if position + 1 in (notes | texts if (cells.sizes[rows] < len(layout.names)).any() else notes):
+                found |= cells.any_text([position]) & ~cells.is_indented(position) & cells.is_indented(position + 1)
+    return found
+
+
 class _Cells:
     """Records of any lengths, read by column."""
 
@@ -110,6 +128,9 @@ class _Cells:
         for position in positions:
             found |= self._has(position, self._blank)
         return found
+
+    def is_indented(self, position: int) -> Mask:
+        return filled(pc.starts_with(self.column(position), " "), False) & self.any_text([position])
 
     def _has(self, position: int, void: Mask) -> Mask:
         present = self.sizes > position

@@ -67,6 +67,8 @@ def test_with_semicolons_a_comma_is_a_decimal_mark(tmp_path):
     [
         (HEADER + "0,0,user,plan,lift, then pour\n", "ambiguous-csv", ["line 2", "more cells", "quotes"]),
         (HEADER[:-1] + ",notes\n0,0,user,plan,lift, then pour,\n", "ambiguous-csv", ["line 2", "more cells"]),
+        (HEADER[:-1] + ",notes\n0,0,user,plan,lift, then pour\n", "ambiguous-csv", ["line 2", "go on", "quotes"]),
+        ("episode,start,subtask,plan\n0,0,find\n0,1,lift, then pour\n", "ambiguous-csv", ["line 3", "go on"]),
         (HEADER + '0,"1,250",user,plan,a\n', "ambiguous-csv", ["line 2", "'1,250'", "thousands"]),
         (SEMICOLONS.replace("1,033", "1.033"), "ambiguous-csv", ["line 2", "'1.033'", "thousands"]),
         (SEMICOLONS.replace("1200", "1.000"), "ambiguous-csv", ["frame_index", "'1.000'"]),
@@ -84,3 +86,16 @@ def test_with_semicolons_a_comma_is_a_decimal_mark(tmp_path):
 )
 def test_what_cannot_be_read_for_certain_is_refused_with_its_cause(tmp_path, text, kind, words):
     assert_only_fault(written(tmp_path / "a.csv", text), f"annotation-{kind}", "a.csv", *words)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('episode,start,text,notes\n0,0,"lift, then pour"\n0,1,wipe,hard to see\n', ["lift, then pour", "wipe"]),
+        ("episode,start,text,notes\n0, 0, lift, hard to see\n", [" lift"]),
+        ("episode,start,subtask,plan\n0,0,lift, make tea\n", ["lift", " make tea"]),
+        ("episode;start;text;notes\n0;0;lift; hard to see\n", ["lift"]),
+    ],
+)
+def test_a_space_after_a_separator_alone_does_not_make_a_text_doubtful(tmp_path, text, expected):
+    assert sorted(column(written(tmp_path / "a.csv", text), "content")) == sorted(expected)
