@@ -1,6 +1,5 @@
 """Telling whether a file that a run wrote is still as it was written."""
 
-import base64
 import hashlib
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,6 +10,7 @@ from msgspec import Struct
 from prebake.core.errors import MissingFileError, StorageError
 from prebake.core.manifest import Shard
 from prebake.core.storage import Entry, Location
+from prebake.pipeline.base import crc
 from prebake.pipeline.base.concurrency import each
 from prebake.pipeline.output.records import load_record, save_record
 from prebake.pipeline.output.workspace import Workspace
@@ -42,8 +42,7 @@ class RunningChecksums:
         self.size, self._crc32c = self.size + len(block), google_crc32c.extend(self._crc32c, block)
 
     def result(self) -> Checksums:
-        crc32c = base64.b64encode(self._crc32c.to_bytes(4, "big")).decode()
-        return Checksums(self.size, self._sha256.hexdigest(), crc32c)
+        return Checksums(self.size, self._sha256.hexdigest(), crc.spelled(self._crc32c))
 
 
 def are_placed(

@@ -1,20 +1,18 @@
 """What identifies the files that pictures come from: digests of their content, so that they hold for a copy."""
 
-import base64
 from collections.abc import Iterable, Mapping
 from functools import cache
 from importlib import metadata
 
-import google_crc32c
 from msgspec import Struct
 
 from prebake.core.storage import Entry, Location
+from prebake.pipeline.base import crc
 from prebake.pipeline.base.concurrency import each
 from prebake.pipeline.sources.dataset.scan import DataFile
 from prebake.pipeline.sources.video.clips import video_entries
 
 ABSENT = "absent"
-_BLOCK_BYTES = 1 << 19
 
 
 class MediaFile(Struct, array_like=True):
@@ -54,12 +52,7 @@ def media_digests(paths: Iterable[str], found: Mapping[str, MediaFile]) -> dict[
 
 def _checksum(file: Location, size: int) -> str:
     """Spelled as the fingerprint of an object in Cloud Storage, so that an upload counts as a copy too."""
-    crc32c = 0
-    if size:
-        with file.open() as stream, file.access("read"):
-            while block := stream.read(_BLOCK_BYTES):
-                crc32c = google_crc32c.extend(crc32c, block)
-    return f"{size}:{base64.b64encode(crc32c.to_bytes(4, 'big')).decode()}"
+    return f"{size}:{crc.crc32c_of(file) if size else crc.spelled(0)}"
 
 
 @cache
