@@ -10,13 +10,13 @@ from typing import NamedTuple
 from prebake.core.errors import RecipeError, StorageError
 from prebake.core.findings import quoted
 from prebake.core.storage import Location
+from prebake.pipeline.base.streams import is_stream
 from prebake.recipes import InvalidRecipe, Recipe, Styles, built_in_recipes, built_in_text, parse_recipe
 from prebake.recipes.errors import unknown
 from prebake.recipes.writer import to_yaml
 
 PIPE = "(a pipe)"  # recorded as the location of a recipe that cannot be read a second time
 _NAME = re.compile(r"[\w-]+")
-_DESCRIPTOR = re.compile(r"/dev/stdin|/dev/fd/\d+|/proc/[^/]+/fd/\d+")
 _CONFIGS = ("config.json", "pretrained_model/config.json", "checkpoints/last/pretrained_model/config.json")
 _MAX_CONFIG_BYTES = 2**25
 
@@ -38,7 +38,7 @@ def reload_recipe(location: str, styles: Styles) -> Recipe:
     """What a recorded location holds now. Raises `StorageError` if it is out of reach, and else `RecipeError`."""
     if _NAME.fullmatch(location):
         source = _named(location)
-    elif location == PIPE or _is_pipe(Location.of(location)):
+    elif location == PIPE or is_stream(Location.of(location)):
         raise StorageError("it came from a pipe, which cannot be read again")
     else:
         source = _read(Location.of(location), location)
@@ -106,7 +106,7 @@ def _config_within(place: Location) -> str | None:
 
 
 def _read(file: Location, shown: str) -> RecipeSource:
-    location = PIPE if _is_pipe(file) else str(file)
+    location = PIPE if is_stream(file) else str(file)
     if file.is_local and file.is_folder():
         raise StorageError(f"{shown} is a folder, and no checkpoint: it has no {' or '.join(_CONFIGS[:2])}")
     with file.open() as stream, file.access("read"):
@@ -133,9 +133,3 @@ def _of_policy(recipe: object, shown: str, location: str) -> RecipeSource:
         return RecipeSource(to_yaml(recipe), f"the recipe of {shown} as `prebake recipes` prints it", location)
     except RecursionError:
         raise RecipeError(f"the recipe of {shown} is nested too deeply to be one") from None
-
-
-def _is_pipe(file: Location) -> bool:
-    """A pipe, or anything else that may block or hold something different when another process opens it."""
-    is_special = os.path.exists(file.url) and not (os.path.isfile(file.url) or os.path.isdir(file.url))
-    return file.is_local and (is_special or _DESCRIPTOR.fullmatch(file.url) is not None)

@@ -13,7 +13,7 @@ from prebake.pipeline.cli.terminal import say
 @click.option("--dataset", metavar="PATH", help="The dataset, if it has moved since OUT was made.")
 def command(output: str, file: str | None, dataset: str | None) -> None:
     """Write an HTML page about a render or an export, and print its path."""
-    from prebake.pipeline.inspection.streams import is_stream
+    from prebake.pipeline.base.streams import is_stream
     from prebake.pipeline.report.page import write_report
 
     place = write_report(output, "/dev/stdout" if file == "-" else file, dataset=dataset)

@@ -8,7 +8,7 @@ from prebake.core.options import Options, as_arguments
 from prebake.core.storage import Location
 from prebake.pipeline.base.recipe_sources import PIPE
 from prebake.pipeline.base.settings import Place, Settings
-from prebake.pipeline.inspection.streams import is_stream
+from prebake.pipeline.base.streams import is_stream
 
 
 def render_command(settings: Settings, was: Options, recipe: Place, output: Location) -> str:

@@ -7,7 +7,7 @@ import stat
 from prebake.core.errors import UsageError
 from prebake.core.manifest import REPORT_NAME, Manifest
 from prebake.core.storage import Location
-from prebake.pipeline.inspection.streams import descriptor, is_stream
+from prebake.pipeline.base.streams import descriptor, is_stream
 from prebake.pipeline.output.destination import DATASET_FOLDERS
 from prebake.pipeline.output.workspace import Workspace
 

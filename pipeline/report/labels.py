@@ -15,8 +15,8 @@ from prebake.core.manifest import Manifest
 from prebake.core.storage import Location
 from prebake.pipeline.base.recipe_sources import as_recipe_error
 from prebake.pipeline.base.settings import Settings, all_styles
+from prebake.pipeline.base.streams import is_stream
 from prebake.pipeline.inspection.label_figures import LabelTotals, StyleCounts, StyleFigures, count_labels
-from prebake.pipeline.inspection.streams import is_stream
 from prebake.pipeline.inspection.stretches import Cutter
 from prebake.pipeline.inspection.survey import Survey, surveying
 from prebake.pipeline.output.workspace import Workspace
