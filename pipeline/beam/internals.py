@@ -6,6 +6,7 @@
 import threading
 from collections.abc import Mapping
 from concurrent.futures import FIRST_EXCEPTION, Executor, wait
+from functools import cache
 from typing import Any, NoReturn
 
 from apache_beam.metrics import monitoring_infos
@@ -37,6 +38,11 @@ class OptionParser(_BeamArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         raise UsageError(redact(message))
+
+
+def reuse_views(options: PipelineOptions) -> None:
+    """Beam builds an argument parser for every look at the options, of which it takes several for each stage."""
+    vars(options)["view_as"] = cache(options.view_as)
 
 
 class PooledRunner(FnApiRunner):

@@ -34,12 +34,13 @@ class _LocalSubmission(Submission):
             from apache_beam.options.pipeline_options import PipelineOptions
 
             from prebake.pipeline.beam.graph import apply_stages
-            from prebake.pipeline.beam.internals import PooledRunner
+            from prebake.pipeline.beam.internals import PooledRunner, reuse_views
 
         # No other option of the user's reaches the engine: some would have it open ports or start containers.
         options = PipelineOptions([], direct_runner_bundle_repeat=self.runner.bundle_repeats)
         with quiet_beam(), worker_pool(self.runner.workers) as pool:
             with collector_paused():
                 pipeline = beam.Pipeline(PooledRunner(pool, self.runner.workers, on_tick), options)
+                reuse_views(pipeline.options)
                 apply_stages(pipeline, self.run, self.claim)
             pipeline.run()

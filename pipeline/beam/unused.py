@@ -11,8 +11,10 @@ _UNUSED = frozenset(
         "apache_beam.io.gcp.bigquery",
         "apache_beam.io.gcp.gcsfilesystem",
         "apache_beam.io.hadoopfilesystem",
+        "apitools",
         "bson",
         "dill",
+        "google.cloud.dataflow",
         "pandas",
     }
 )

@@ -1,11 +1,15 @@
 """What `render` and `export` share: the options that say how and where to run, Beam's among them."""
 
+import atexit
+import gc
+import os
 import time
 from typing import Any
 
 import click
 
 from prebake.core.options import SWITCHES
+from prebake.pipeline.cli.entry import OWN_PROCESS
 from prebake.pipeline.cli.options import F, given, json_option, with_options, workers_option
 
 _BEAM_OPTIONS = "prebake.beam_options"
@@ -43,7 +47,16 @@ def run_options(command: F) -> F:
 
 
 def run(arguments: dict[str, Any], exporting: bool = False) -> None:
-    started, beam_options = time.perf_counter(), click.get_current_context().meta.get(_BEAM_OPTIONS, [])
+    started, context = time.perf_counter(), click.get_current_context()
+    if context.obj is OWN_PROCESS:
+        _tune_process()
     from prebake.pipeline.cli.running import run_command
 
-    run_command(started, beam_options, exporting=exporting, **given(arguments))
+    run_command(started, context.meta.get(_BEAM_OPTIONS, []), exporting=exporting, **given(arguments))
+
+
+def _tune_process() -> None:
+    """The imports that follow make a few hundred thousand objects that all last, and nothing multiplies matrices."""
+    gc.set_threshold(500_000)
+    atexit.register(gc.freeze)  # Python collects once more as it ends.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
