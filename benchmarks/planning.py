@@ -84,7 +84,7 @@ def plan(folder: Path) -> None:
     scans = [scan_of(number, DataFile(*file)) for number, file in enumerate(data_files(settings.dataset).items())]
     run, claim = Run(settings, cache=Cache(workspace)), make_claim(workspace)
     started = time.perf_counter()
-    *groups, whole = plan_shards([scans], run, claim)
+    groups, whole = plan_shards([scans], run, claim)
     seconds = time.perf_counter() - started
     if whole.faults:
         sys.exit(f"the plan has faults: {whole.faults}")

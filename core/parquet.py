@@ -18,7 +18,7 @@ DIGEST_BYTES = 16
 _WINDOW_BYTES = 32 << 20
 _BLOCK_BYTES = 4 << 20
 _FOOTER_BYTES = 64 << 10  # what pyarrow reads first
-_SMALL_FILE_BYTES = 256 << 10  # On a disk, reading it whole is quicker than reading its parts.
+SMALL_FILE_BYTES = 256 << 10  # On a disk, reading it whole is quicker than reading its parts.
 _BRIDGED_GAP = 64 << 10  # cheaper to download than to ask for twice
 _REMEMBERED_LAYOUTS = 16
 _layouts: dict[tuple[str, bytes | None], Layout] = {}
@@ -29,7 +29,7 @@ class ParquetFile:
 
     def __init__(self, file: RangedFile, name: str, remote: bool, metadata: pq.FileMetaData | None) -> None:
         self._file, self._remote, self.decoding = file, remote, Decoding(file, name)
-        self._whole = file.read() if file.size <= (_FOOTER_BYTES if remote else _SMALL_FILE_BYTES) else None
+        self._whole = file.hold_whole() if file.size <= (_FOOTER_BYTES if remote else SMALL_FILE_BYTES) else None
         with self.decoding:
             self._reader = reader = self._open(metadata=metadata)
             self.metadata, self.layout = reader.metadata, _layout(reader)

@@ -100,9 +100,10 @@ class Rows:
     def __reduce__(self) -> tuple[Any, ...]:
         return Rows, (self.table,)
 
-    def placed(self, rows: Ints, frames: Ints) -> pa.Table:
+    def placed(self, rows: Ints | slice, frames: Ints) -> pa.Table:
         """These rows, given to those frames."""
-        return self.table.take(rows).set_column(0, "frame", pa.array(frames, pa.int32()))
+        chosen = self.table[rows] if isinstance(rows, slice) else self.table.take(rows)
+        return chosen.set_column(0, "frame", pa.array(frames, pa.int32()))
 
     def timed(self, starts: Floats, ends: Floats) -> "Rows":
         table = self.table.set_column(1, "timestamp", pa.array(starts, pa.float32()))

@@ -46,17 +46,10 @@ def configured_payer(scheme: str) -> str | bool:
 
 
 @contextmanager
-def access(place: "Location", action: str) -> Iterator[Driver]:
-    with explained(place, action, None):
-        driver = driver_for(place)
-    with explained(place, action, driver):
-        yield driver
-
-
-@contextmanager
-def explained(place: "Location", action: str, driver: Driver | None) -> Iterator[None]:
+def access(place: "Location", action: str, driver: Driver | None = None) -> Iterator[Driver]:
+    """Whatever fails in the block, or in finding a driver if none is given, becomes a `StorageError`."""
     try:
-        yield
+        yield (driver := driver or driver_for(place))
     except (PrebakeError, MemoryError):
         raise
     except Exception as error:  # Each file system has exception types of its own.

@@ -14,7 +14,6 @@ from prebake.core.storage.access import (
     access,
     configured_payer,
     driver_for,
-    explained,
     is_hub_repository,
     why_no_output,
 )
@@ -148,7 +147,7 @@ class Location:
         with self.access("read") as driver:
             if self.is_local:
                 return driver.open()
-            guarded = GuardedStream(driver.open(), partial(explained, self, "read", driver))
+            guarded = GuardedStream(driver.open(), partial(access, self, "read", driver))
             return io.BufferedReader(guarded, _STREAM_BUFFER_BYTES)
 
     def write(self, data: bytes, scratch: "Location | None" = None) -> None:

@@ -3,7 +3,6 @@
 import io
 import os
 from bisect import bisect_right
-from typing import IO
 
 from prebake.core.errors import StorageError
 from prebake.core.ranges import Range
@@ -19,15 +18,22 @@ class RangedFile(io.RawIOBase):
         self._location, self._position = location, 0
         self._starts: list[int] = []
         self._blocks: list[bytes] = []
-        self._local: IO[bytes] | None = None  # set first, since `close` runs even if opening fails
+        self._local: io.FileIO | None = None  # set first, since `close` runs even if opening fails
         if location.is_local:
-            self._local = location.open()
+            with location.access("read"):
+                self._local = io.FileIO(location.url)
 
     def prefetch(self, ranges: list[Range]) -> None:
         """Hold these ranges, in place of those held before."""
         if any(self._held(start, stop) is None for start, stop in ranges):
             self._blocks = self._location.read_ranges(ranges)
             self._starts = [start for start, _ in ranges]
+
+    def hold_whole(self) -> bytes:
+        """All of the file. Later reads are served from memory, so it is no longer kept open."""
+        self._starts, self._blocks = [0], [self._read(0, self.size)]
+        self._close_local()
+        return self._blocks[0]
 
     def readable(self) -> bool:
         return True
@@ -48,9 +54,13 @@ class RangedFile(io.RawIOBase):
         return self._position
 
     def close(self) -> None:
+        self._close_local()
+        super().close()
+
+    def _close_local(self) -> None:
         if self._local is not None:
             self._local.close()
-        super().close()
+            self._local = None
 
     def _read(self, start: int, stop: int) -> bytes:
         if self._local is None:

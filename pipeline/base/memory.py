@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import pyarrow as pa
 
-_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # glibc's numbers for these settings
+_LARGEST_FAST_BLOCK, _TRIM_THRESHOLD, _MMAP_THRESHOLD = 1, -1, -3  # glibc's numbers for these settings
 
 
 @contextmanager
@@ -26,8 +26,10 @@ def collector_paused() -> Iterator[None]:
 def prepare_worker() -> None:
     """For a process of our own. Each shard needs much the same memory as the last, so keep it, in one heap."""
     gc.freeze()  # The launcher's objects stay shared with it.
+    gc.set_threshold(10_000)  # Plans and scans are many small objects, and no garbage.
     if platform.libc_ver()[0] == "glibc":
         pa.set_memory_pool(pa.system_memory_pool())
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_MMAP_THRESHOLD, 32 << 20)
         mallopt(_TRIM_THRESHOLD, 256 << 20)
+        mallopt(_LARGEST_FAST_BLOCK, 0)  # A footer is thousands of small blocks, which would only be merged later.

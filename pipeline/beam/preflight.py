@@ -12,7 +12,8 @@ from prebake.pipeline.base.version import producer
 from prebake.pipeline.beam.options import Engine
 from prebake.pipeline.sources.dataset.audit import audit_dataset
 from prebake.pipeline.sources.dataset.meta import read_meta
-from prebake.pipeline.sources.dataset.scan import DataFile, ExtraColumns, scan_file
+from prebake.pipeline.sources.dataset.scan import DataFile, ExtraColumns
+from prebake.pipeline.sources.dataset.scanner import scan_file
 
 _OWN_CREDENTIALS = "Workers use credentials of their own: give the plain URL."
 

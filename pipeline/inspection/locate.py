@@ -10,14 +10,8 @@ from prebake.core.identity import data_files
 from prebake.core.parquet import ParquetFile, open_parquet
 from prebake.core.storage import Location
 from prebake.pipeline.base.concurrency import each
-from prebake.pipeline.sources.dataset.scan import (
-    SCANNED_COLUMNS,
-    DataFile,
-    ExtraColumns,
-    FileScan,
-    begin_scan,
-    scan_keys,
-)
+from prebake.pipeline.sources.dataset.scan import DataFile, ExtraColumns, FileScan
+from prebake.pipeline.sources.dataset.scanner import SCANNED_COLUMNS, begin_scan, scan_keys
 
 
 def scans_for_episode(dataset: Location, episode: int, extra: ExtraColumns) -> list[FileScan]:

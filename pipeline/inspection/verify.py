@@ -27,7 +27,7 @@ from prebake.pipeline.output.records import load_record
 from prebake.pipeline.output.reuse import list_annotations
 from prebake.pipeline.output.workspace import Workspace
 from prebake.pipeline.sources.dataset.meta import read_meta
-from prebake.pipeline.sources.dataset.scan import scan_files
+from prebake.pipeline.sources.dataset.scanner import scan_files
 from prebake.pipeline.sources.labels.choice import extra_columns
 
 LatestRun = Literal["published", "failed", "not published", "unknown"]

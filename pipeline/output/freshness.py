@@ -17,7 +17,8 @@ from prebake.pipeline.output.extra_files import own_extras, wanted_extras
 from prebake.pipeline.output.workspace import Workspace
 from prebake.pipeline.sources.dataset.audit import misplaced_tasks
 from prebake.pipeline.sources.dataset.meta import Meta, read_meta
-from prebake.pipeline.sources.dataset.scan import DataFile, FileScan, scan_files
+from prebake.pipeline.sources.dataset.scan import DataFile, FileScan
+from prebake.pipeline.sources.dataset.scanner import scan_files
 from prebake.pipeline.sources.labels.choice import chosen_layouts, extra_columns, label_source
 from prebake.pipeline.sources.video.media import codecs, identify_media, media_digests
 

@@ -17,6 +17,7 @@ from prebake.pipeline.output.cache import Cache
 from prebake.pipeline.sources.dataset.parts import FrameParts
 from prebake.pipeline.sources.dataset.reader import FileReader
 from prebake.pipeline.sources.dataset.scan import FileScan
+from prebake.pipeline.sources.dataset.scanner import KeyColumns
 from prebake.pipeline.stages.keys import digest_of
 from prebake.pipeline.stages.plan import Piece
 from prebake.pipeline.stages.run import Run
@@ -40,11 +41,11 @@ class Bundle:
         self._parts: FrameParts | None = FrameParts()
         self._starts: list[tuple[FileScan, int]] = []
 
-    def add(self, parquet: ParquetFile, scan: FileScan) -> None:
+    def add(self, parquet: ParquetFile, scan: FileScan, decoded: KeyColumns) -> Iterator[None]:
         if self._parts and 0 < (frames := sum(scan.group_rows)) <= _MOST_FRAMES and not scan.loads:
             self._starts.append((scan, self._parts.count))
             try:
-                FileReader(parquet, scan.path).read_frames(0, frames, self._parts)
+                yield from FileReader(parquet, scan.path, decoded).read_in_steps(0, frames, self._parts)
             except (DatasetError, pa.ArrowException):
                 self._parts = None
 

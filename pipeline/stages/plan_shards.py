@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
+from msgspec.structs import replace
+
 from prebake.core.changes import source_changes
 from prebake.core.findings import Finding, plural
 from prebake.pipeline.base.memory import collector_paused
@@ -25,8 +27,8 @@ _SHARDS_PROBED_AFTER_A_FAULT = 8
 
 
 @collector_paused()
-def plan_shards(groups: Iterable[list[FileScan]], run: Run, claim: Claim) -> list[ShardGroup | Plan]:
-    """The work for the next stages, and last the whole plan, which passes them by on its way to Publish."""
+def plan_shards(groups: Iterable[list[FileScan]], run: Run, claim: Claim) -> tuple[list[ShardGroup], Plan]:
+    """The work for the next stages, and the plan, which passes them by on its way to Publish."""
     settings, workspace = run.settings, claim.workspace
     scans = list({scan.path: scan for group in groups for scan in group}.values())
     plan, damaged = make_plan(run, read_meta(settings.dataset), scans), 0
@@ -41,8 +43,11 @@ def plan_shards(groups: Iterable[list[FileScan]], run: Run, claim: Claim) -> lis
         # The run will fail. A few shards are still worth a look, to report the other kinds of fault with these.
         todo = [] if settings.export else todo[:_SHARDS_PROBED_AFTER_A_FAULT]
     save_record(claim.expected, {shard.key: shard.frames for shard in todo})
-    longest_first = sorted(shard_groups(todo, run.cache.stored_keys()), key=len, reverse=True)
-    return [*longest_first, plan]
+    # A render's shards are of about one size, and neighbours share a file's footer, so they stay in order.
+    size = (lambda group: sum(shard.frames for shard in group)) if settings.export else len
+    longest_first = sorted(shard_groups(todo, run.cache.stored_keys()), key=size, reverse=True)
+    # Publish needs no pieces, of which there is one for every file.
+    return longest_first, replace(plan, shards=[replace(shard, pieces=[]) for shard in plan.shards])
 
 
 def _absent_cameras(todo: list[ShardPlan], cameras: list[str], run: Run) -> list[Finding]:

@@ -11,6 +11,7 @@ from prebake.core.damage import is_overflow
 from prebake.core.errors import RunError
 from prebake.core.findings import DatasetError
 from prebake.core.storage import Location
+from prebake.pipeline.output.cache import Cache
 from prebake.pipeline.sources.dataset.numbering import repeated_episodes
 from prebake.pipeline.sources.dataset.parts import FrameParts
 from prebake.pipeline.sources.dataset.reader import FileReader, open_data_file
@@ -26,7 +27,7 @@ class _OpenFile:
     """Keeps the latest file open, so that the next piece of it goes on where the last one ended."""
 
     def __init__(self, dataset: Location) -> None:
-        self._dataset, self._stack = dataset, ExitStack()
+        self.dataset, self._stack = dataset, ExitStack()
         self._open: tuple[DataFile, FileReader] | None = None
 
     @contextmanager
@@ -34,10 +35,10 @@ class _OpenFile:
         try:
             if self._open is None or self._open[0] != file:
                 self.close()
-                self._open = file, self._stack.enter_context(open_data_file(self._dataset, file))
+                self._open = file, self._stack.enter_context(open_data_file(self.dataset, file))
             yield self._open[1]
         finally:
-            file.confirm(self._dataset)
+            file.confirm(self.dataset)
 
     def close(self) -> None:
         self._open = None
@@ -69,7 +70,7 @@ def _overflow_explained(plan: ShardPlan) -> Iterator[None]:
 def _read_shard(plan: ShardPlan, run: Run, files: _OpenFile) -> tuple[Draft, StoredFrames]:
     cached = run.cache.frames(plan.frames_key)
     try:
-        draft, frames = _read(plan, plan.pieces, files, cached, run)
+        draft, frames = _read(plan, plan.pieces, files, run.cache, cached)
     except DatasetError:
         return _read_what_is_sound(plan, files, run.settings.options.skip_bad_episodes)
     if cached is None:
@@ -78,12 +79,12 @@ def _read_shard(plan: ShardPlan, run: Run, files: _OpenFile) -> tuple[Draft, Sto
 
 
 def _read(
-    plan: ShardPlan, pieces: list[Piece], files: _OpenFile, cached: StoredFrames | None = None, run: Run | None = None
+    plan: ShardPlan, pieces: list[Piece], files: _OpenFile, cache: Cache, cached: StoredFrames | None = None
 ) -> tuple[Draft, StoredFrames]:
     parts, tables = FrameParts(), []
     unread: Iterable[Piece] = pieces
-    if run and not plan.copied_schema:
-        unread = () if cached else not_handed_over(pieces, parts, run.settings.dataset, run.cache)
+    if not plan.copied_schema:
+        unread = () if cached else not_handed_over(pieces, parts, files.dataset, cache)
     for piece in unread:
         with files.reading(piece.file) as reader:
             if cached is None:
@@ -100,11 +101,11 @@ def _read_what_is_sound(plan: ShardPlan, files: _OpenFile, skip: bool) -> tuple[
     faults, bad = [], dict[int, str]()
     for piece in pieces:
         try:
-            _read(plan, [piece], files)
+            _read(plan, [piece], files, Cache())
         except DatasetError as error:
             faults += [fault for fault in error.faults if not skip or fault.kind in NEVER_SKIPPED]
             bad |= {episode: f"{error.faults[0].message} ({piece.file.path})" for episode, _ in piece.spans}
-    draft, frames = _read(plan, [piece for piece in pieces if piece.spans[0][0] not in bad], files)
+    draft, frames = _read(plan, [piece for piece in pieces if piece.spans[0][0] not in bad], files, Cache())
     return replace(draft, faults=tuple(faults), skipped=bad), frames
 
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from prebake.core.errors import RunError
 from prebake.pipeline.base.version import producer
 from prebake.pipeline.output.claims import Claim
-from prebake.pipeline.sources.dataset.scan import DataFile, FileScan, scan_files
+from prebake.pipeline.sources.dataset.scan import DataFile, FileScan
+from prebake.pipeline.sources.dataset.scanner import scan_files
 from prebake.pipeline.sources.labels.choice import extra_columns
 from prebake.pipeline.stages.handover import Bundle, is_worth_a_bundle
 from prebake.pipeline.stages.run import Run

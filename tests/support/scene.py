@@ -50,7 +50,7 @@ class Stager(Runner):
     detached = needs_graph = True
 
     def submit(self, run, claim):
-        *groups, plan = plan_shards([scan_group(files, run) for files in start_and_list_files(run, claim)], run, claim)
+        groups, plan = plan_shards([scan_group(files, run) for files in start_and_list_files(run, claim)], run, claim)
         receipts = [write_shard(shard, run, claim) for group in groups for shard in through_steps(group, run)]
         return [*receipts, plan], run, claim
 

@@ -34,7 +34,7 @@ class FrameParts:
         self.starts.append(np.maximum(starts, start) + shift)
         both = (self.persistent, frames.lists.rows, starts[0]), (self.events, frames.events, start)
         for collector, rows, first in both:
-            kept = np.arange(*rows.frame.searchsorted([first, stop]))
+            kept = slice(*rows.frame.searchsorted([first, stop]).tolist())
             collector.add_normalized(rows.placed(kept, np.maximum(rows.frame[kept], start) + shift))
         self.keys.append(Keys._make(column[start:stop] for column in frames.keys))
         self.count += stop - start

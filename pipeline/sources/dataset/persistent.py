@@ -23,11 +23,11 @@ class PersistentReader:
         self._cursors, self._parquet, self._edges, self._path = cursors, cursors.parquet, cursors.edges, path
         self._latest: tuple[int, list[int], Prover] | None = None  # with its row group and leaves
 
-    def read(self, leaves: list[int], start: int, episode: Ints, parts: FrameParts) -> None:
-        """Add the lists of the frames from `start` on, which are of these episodes, and follow those in `parts`."""
-        changes, shift = run_starts(episode), parts.count - start
+    def read(self, leaves: list[int], start: int, episode: Ints, parts: FrameParts, shift: int) -> None:
+        """Add the lists of the frames from `start` on, which are of these episodes. Row 0 is at `shift` in `parts`."""
+        changes = run_starts(episode)
         if not leaves:
-            parts.starts.append(changes + parts.count)
+            parts.starts.append(changes + (start + shift))
             return
         edges, stop, cuts = self._edges, start + len(episode), (changes + start).tolist()
         unproved: list[tuple[int, int, int]] = []

@@ -1,13 +1,13 @@
 """Reading frames from the data files into the one form that the steps know."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from prebake.core.arrays import converted
+from prebake.core.arrays import Ints, converted
 from prebake.core.findings import DatasetError, Finding
 from prebake.core.format import KEY_SCHEMA
 from prebake.core.identity import EVENTS_COLUMN, PERSISTENT_COLUMN
@@ -29,36 +29,51 @@ _last_footer: dict[tuple[Location, DataFile], pq.FileMetaData] = {}
 class FileReader:
     """Reads rising ranges of rows from one open data file."""
 
-    def __init__(self, parquet: ParquetFile, path: str) -> None:
-        self._parquet, self._path = parquet, path
+    def __init__(self, parquet: ParquetFile, path: str, decoded: Mapping[str, Ints] | None = None) -> None:
+        """`decoded` are whole key columns that need not be read again."""
+        self._parquet, self._path, self._decoded = parquet, path, decoded or {}
         self._cursors = Cursors(parquet)
         self._edges, self._persistent = self._cursors.edges, PersistentReader(self._cursors, path)
 
     def read_frames(self, start: int, stop: int, parts: FrameParts) -> None:
+        for _ in self.read_in_steps(start, stop, parts):
+            pass
+
+    def read_in_steps(self, start: int, stop: int, parts: FrameParts) -> Iterator[None]:
+        """A local file takes its place in `parts` in the first step, so others may be added between the steps."""
         parquet, groups = self._parquet, groups_holding(self._edges, start, stop)
-        key_leaves = parquet.leaves(_KEY_NAMES)
+        key_leaves = parquet.leaves([name for name in _KEY_NAMES if name not in self._decoded])
         persistent, events = (row_leaves(parquet, column, groups) for column in (PERSISTENT_COLUMN, EVENTS_COLUMN))
         for first, last in self._windows(start, stop, [*key_leaves, *persistent, *events]):
-            keys = [self._keys(batch) for batch in self._cursors.read(key_leaves, first, last)]
+            keys = list(self._keys(key_leaves, first, last))
             if "frame_index" not in parquet.layout.names:
                 parts.unnumbered.append((parts.count, parts.count + last - first))
             episode = keys[0].episode_index if len(keys) == 1 else np.concatenate([k.episode_index for k in keys])
-            self._persistent.read(persistent, first, episode, parts)
-            for row, lists in self._cursors.lists(events, first, last):
-                rows, frames = all_rows(lists)
-                parts.events.add(self._cursors.validated(rows), frames + (parts.count + row - first))
+            shift = parts.count - first
             parts.keys += keys
             parts.count += last - first
+            yield
+            self._persistent.read(persistent, first, episode, parts, shift)
+            yield
+            for row, lists in self._cursors.lists(events, first, last):
+                rows, frames = all_rows(lists)
+                parts.events.add(self._cursors.validated(rows), frames + (row + shift))
 
     def read_columns(self, start: int, stop: int, schema: pa.Schema) -> list[pa.Table]:
         leaves = self._parquet.leaves(schema.names)
         batches = (b for window in self._windows(start, stop, leaves) for b in self._cursors.read(leaves, *window))
         return [pa.table([self._copy(batch, field) for field in schema], schema=schema) for batch in batches]
 
-    def _keys(self, batch: pa.RecordBatch) -> Keys:
-        names = self._parquet.layout.names
-        stored = (batch.column(name) if name in names else pa.nulls(len(batch)) for name in _KEY_NAMES)
-        return Keys._make(read_key(name, column, self._path) for name, column in zip(_KEY_NAMES, stored, strict=True))
+    def _keys(self, leaves: list[int], start: int, stop: int) -> Iterator[Keys]:
+        names, decoded = self._parquet.layout.names, self._decoded
+        for batch in self._cursors.read(leaves, start, stop):
+            rows = slice(start, start := start + len(batch))
+            yield Keys._make(
+                decoded[name][rows]
+                if name in decoded
+                else read_key(name, batch.column(name) if name in names else pa.nulls(len(batch)), self._path)
+                for name in _KEY_NAMES
+            )
 
     def _copy(self, batch: pa.RecordBatch, field: pa.Field) -> pa.Array:
         try:

@@ -2,12 +2,17 @@
 
 from random import Random
 
+import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from prebake.core.findings import DatasetError
+from prebake.core.identity import data_files
+from prebake.core.storage import Location
 from prebake.pipeline import render
+from prebake.pipeline.sources.dataset import scanner
+from prebake.pipeline.sources.dataset.scan import DataFile, ExtraColumns
 from prebake.pipeline.stages import handover, reading, scan_files
 from prebake.pipeline.synthetic import Shape, generate
 
@@ -40,6 +45,19 @@ def test_bundles_shards_and_files_may_end_anywhere(tmp_path, monkeypatch, seed):
     monkeypatch.setattr(handover, "_MOST_FRAMES", 40)  # Longer files then lie between those of a bundle.
     expected = names(tmp_path / "data", tmp_path / "read", shard_frames=300, force=True)
     assert names(tmp_path / "data", tmp_path / "out", shard_frames=300) == expected
+
+
+def test_files_that_are_scanned_in_step_are_not_kept_open(tmp_path):
+    generate(tmp_path / "data", Shape(episodes=40, frames=20, episodes_per_file=1))
+    dataset, counts = Location.of(tmp_path / "data"), []
+
+    def count_descriptors(*_):
+        counts.append(psutil.Process().num_fds())
+        yield
+
+    files, before = [DataFile(*file) for file in data_files(dataset).items()], psutil.Process().num_fds()
+    assert len(list(scanner.scan_files(dataset, files, ExtraColumns(), count_descriptors))) == len(counts) == 40
+    assert max(counts) <= before
 
 
 def test_a_fault_met_in_the_scan_is_reported_as_the_read_reports_it(tmp_path):

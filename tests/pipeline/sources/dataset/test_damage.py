@@ -16,7 +16,8 @@ from prebake.pipeline import render
 from prebake.pipeline.inspection.locate import scans_for_episode
 from prebake.pipeline.sources.dataset import reader
 from prebake.pipeline.sources.dataset.parts import FrameParts
-from prebake.pipeline.sources.dataset.scan import DataFile, ExtraColumns, scan_file
+from prebake.pipeline.sources.dataset.scan import DataFile, ExtraColumns
+from prebake.pipeline.sources.dataset.scanner import scan_file
 from support.datasets import Episode, dataset_of, read_samples, row, speech, write_dataset
 from support.forms import Form
 

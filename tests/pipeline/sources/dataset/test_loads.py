@@ -8,7 +8,8 @@ import pytest
 from prebake.core.identity import data_files
 from prebake.core.storage import Location
 from prebake.pipeline import render
-from prebake.pipeline.sources.dataset.scan import DataFile, ExtraColumns, scan_file
+from prebake.pipeline.sources.dataset.scan import DataFile, ExtraColumns
+from prebake.pipeline.sources.dataset.scanner import scan_file
 from prebake.pipeline.synthetic import Shape, generate
 from support.datasets import row
 
