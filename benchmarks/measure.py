@@ -71,6 +71,7 @@ class Results:
 def measure(*command: object, cores: int = CORES, **environment: str) -> Timing:
     """A command that fails ends the benchmark: its time would mean nothing."""
     words = [str(word) for word in command]
+    _read_through([word for word in command if isinstance(word, Path)])
     with tempfile.NamedTemporaryFile("r") as result:
         stopwatch = [sys.executable, "-IS", str(HERE / "stopwatch.py"), result.name, str(cores)]
         run = subprocess.run(stopwatch + words, env=os.environ | OFFLINE | environment, capture_output=True, text=True)
@@ -78,6 +79,14 @@ def measure(*command: object, cores: int = CORES, **environment: str) -> Timing:
             sys.exit(f"{shlex.join(words)} failed:\n{run.stderr}")
         seconds, cpu_seconds, peak = map(float, result.read().split())
     return Timing(seconds, cpu_seconds, peak / 1e6, run.stdout)
+
+
+def _read_through(folders: Sequence[Path]) -> None:
+    """Otherwise the first command of a pair would fill the page cache for the second."""
+    for file in (file for folder in folders for file in folder.rglob("*") if file.is_file()):
+        with file.open("rb") as stream:
+            while stream.read(1 << 20):
+                pass
 
 
 def render(dataset: Path, recipe: object, output: Path, *options: object, cores: int = CORES) -> Timing:
