@@ -31,14 +31,16 @@ class PersistentReader:
             return
         edges, stop, cuts = self._edges, start + len(episode), (changes + start).tolist()
         unproved: list[tuple[int, int, int]] = []
+        previous: ProvedList | None = None  # the list of the frame before, if it was proved; it may just go on
         for group in groups_holding(edges, start, stop):
             if (first := max(start, edges[group])) < (last := min(stop, edges[group + 1])):
                 inner = groups_holding(cuts, first, last)[1:]
                 starts = [first, *cuts[inner.start : inner.stop]]
                 if (lists := self._proved(group, leaves, starts, last)) is None:
                     unproved.append((group, first, last))
-                else:
+                elif lists != [previous] or episode[first - start] != episode[first - start - 1]:
                     parts.add_lists([frame + shift for frame in starts], lists)
+                previous = lists[-1] if lists else None
         for _, neighbours in groupby(enumerate(unproved), lambda numbered: numbered[1][0] - numbered[0]):
             groups, firsts, lasts = zip(*(span for _, span in neighbours), strict=True)
             encoded = [leaf for leaf in leaves if self._is_encoded_text(leaf, groups)]

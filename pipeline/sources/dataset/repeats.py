@@ -70,7 +70,7 @@ class Prover:
         start, stop = chunk_range(chunk)
         if stop - start > _SMALL_CHUNK_BYTES:
             return _only_list(lambda: self._pages(chunk), leaf, shape)
-        prove = _of_familiar_chunk if leaf.field in _FAMILIAR_FIELDS else _of_small_chunk
+        prove = _of_familiar_chunk if leaf.field in _FAMILIAR_FIELDS else _of_recent_chunk
         return prove(self._parquet.read_bytes(start, stop), self._codec, leaf, shape)
 
     def _pages(self, chunk: Any) -> Iterator[Page]:
@@ -108,3 +108,4 @@ def _positions(page: Page, leaf: Leaf, shape: _Shape) -> list[Any]:
 
 
 _of_familiar_chunk = lru_cache(_REMEMBERED)(_of_small_chunk)
+_of_recent_chunk = lru_cache(8)(_of_small_chunk)  # for an episode that fills several row groups

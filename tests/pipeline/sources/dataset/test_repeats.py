@@ -182,6 +182,23 @@ def test_the_annotators_episodes_are_proved_in_their_own_row_groups_and_in_one(t
     assert proved(tmp_path / "one.parquet", lengths[:13], lengths[13:]) == own[13:]
 
 
+@pytest.mark.parametrize("group_frames", [50, 100, 130])
+def test_a_list_goes_on_over_row_groups_only_until_it_or_the_episode_changes(tmp_path, group_frames):
+    rows = [row("subtask", f"step {number}", at=number) for number in range(30)]
+    frames = dataset_of(*[Episode(300, persistent=rows)] * 3)
+    for frame in [*frames.frames[400:500], frames.frames[720]]:
+        frame["language_persistent"] = [fields | {"content": "edited"} for fields in rows]
+    files = sorted(write_dataset(tmp_path / "dataset", frames).glob("data/*/*"))
+    table = pa.concat_tables(map(pq.read_table, files))
+    for file in files:
+        file.unlink()
+    pq.write_table(table, files[0], row_group_size=group_frames)
+    summary = render(tmp_path / "dataset", "subtask_joint", tmp_path / "out")
+    said = [sample["messages"][1]["content"] for sample in read_samples(tmp_path / "out")]
+    assert said == ["edited" if 400 <= n < 500 or n == 720 else f"step {n % 300 // 10}" for n in range(900)]
+    assert summary.manifest.counts.episodes_by_style == {"subtask": 3}
+
+
 def test_a_frame_with_its_own_list_is_rendered_from_it_among_proved_episodes(tmp_path):
     rows = [row("subtask", f"step {number}", at=number) for number in range(30)]
     frames = dataset_of(*[Episode(300, persistent=rows)] * 3)
