@@ -1,7 +1,7 @@
 """Finding one episode's rows from footers and key columns, with no look at any language column."""
 
 from functools import partial
-from itertools import groupby
+from itertools import chain, groupby
 
 import pyarrow.parquet as pq
 
@@ -9,15 +9,26 @@ from prebake.core.findings import DatasetError
 from prebake.core.identity import data_files
 from prebake.core.parquet import ParquetFile, open_parquet
 from prebake.core.storage import Location
-from prebake.pipeline.base.concurrency import each
+from prebake.pipeline.base.concurrency import each, usable_cores, worker_pool
 from prebake.pipeline.sources.dataset.scan import DataFile, ExtraColumns, FileScan
 from prebake.pipeline.sources.dataset.scanner import SCANNED_COLUMNS, begin_scan, scan_keys
+
+_FILES_PER_TASK = 64
 
 
 def scans_for_episode(dataset: Location, episode: int, extra: ExtraColumns) -> list[FileScan]:
     """Scans that are enough to plan this episode: they have all spans, but no digests and no other `index` values."""
     files = [DataFile(path, entry) for path, entry in data_files(dataset).items()]
-    return each(partial(_scan_file, dataset, episode, extra), files)
+    if not dataset.is_local or len(files) <= _FILES_PER_TASK:
+        return each(partial(_scan_file, dataset, episode, extra), files)
+    # With this many on a disk, threads would mostly wait for each other.
+    tasks = [files[start : start + _FILES_PER_TASK] for start in range(0, len(files), _FILES_PER_TASK)]
+    with worker_pool(usable_cores()) as pool:
+        return list(chain.from_iterable(pool.map(partial(_scan_files, dataset, episode, extra), tasks)))
+
+
+def _scan_files(dataset: Location, episode: int, extra: ExtraColumns, files: list[DataFile]) -> list[FileScan]:
+    return [_scan_file(dataset, episode, extra, file) for file in files]
 
 
 def _scan_file(dataset: Location, episode: int, extra: ExtraColumns, file: DataFile) -> FileScan:

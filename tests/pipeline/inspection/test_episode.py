@@ -12,6 +12,7 @@ from prebake.pipeline.cli.terminal import indented
 from prebake.pipeline.inspection.episode import load_episode
 from prebake.pipeline.inspection.frame import explain_frame
 from prebake.pipeline.inspection.overview import collisions, distinct_samples, timeline
+from prebake.pipeline.synthetic import Shape, generate
 from support.datasets import Episode, dataset_of, read_samples, row, write_dataset
 from support.forms import LANGUAGE_COLUMNS, Form
 from support.inspecting import STEPS, TEA, RandomCase, write_recipe, written
@@ -52,6 +53,15 @@ def test_show_prints_the_sample_that_is_in_the_shard(tmp_path, seed):
             printed = list(frame_lines(episode, story))
             if story.sample and story.sample.messages:
                 assert printed[-len(story.sample.messages) :] == indented(sample_lines(stored[story.index_]))
+
+
+def test_an_episode_is_found_among_many_files_and_a_broken_one_is_named(tmp_path):
+    generate(tmp_path / "data", Shape(episodes=150, frames=20, subtasks=1, episodes_per_file=1))
+    (tmp_path / "data/data/chunk-000/file-140.parquet").write_bytes(b"not parquet")
+    episode = load_episode(tmp_path / "data", "subtask", 70)
+    stored = pq.read_table(tmp_path / "data/data/chunk-000/file-070.parquet")
+    assert episode.rendered.frames.keys.index_.tolist() == stored["index"].to_pylist()
+    assert "data/chunk-000/file-140.parquet" in [place for warning in episode.warnings for place in warning.places]
 
 
 def test_other_episodes_language_columns_are_never_read(tmp_path):
