@@ -2,6 +2,7 @@ import csv
 
 import pytest
 
+from prebake.pipeline.sources.annotations.raw import BATCH_ROWS
 from support.side_annotations import ROWS, assert_only_fault, column, csv_text, save, values, written
 
 CLEAN = csv_text(ROWS)
@@ -99,3 +100,10 @@ def test_what_cannot_be_read_for_certain_is_refused_with_its_cause(tmp_path, tex
 )
 def test_a_space_after_a_separator_alone_does_not_make_a_text_doubtful(tmp_path, text, expected):
     assert sorted(column(written(tmp_path / "a.csv", text), "content")) == sorted(expected)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_short_row_anywhere_in_the_file_makes_a_text_doubtful(tmp_path, order):
+    rows = ["0,0,find\n", *["1,0,wipe,clean up\n"] * BATCH_ROWS, "0,1,lift, then pour\n"][::order]
+    file = written(tmp_path / "a.csv", "episode,start,subtask,plan\n" + "".join(rows))
+    assert_only_fault(file, "annotation-ambiguous-csv", f"line {len(rows) + 1 if order == 1 else 2}", "go on")
