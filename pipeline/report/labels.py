@@ -79,7 +79,7 @@ def _settings(manifest: Manifest) -> Settings:
             raise UnknownLabels("this output has format 1, for which annotations were read by other rules")
         options = dataclasses.replace(options, labels_from=("none",))
     with as_recipe_error():
-        parsed = parse_recipe(recipe.text, recipe.location, all_styles(options.styles))
+        parsed = parse_recipe(recipe.text, recipe.location, all_styles(options.styles), allow_slips=True)
     dataset, *annotations = (Location.of(path).pinned() for path in (manifest.source.location, *options.annotations))
     if any(map(is_stream, annotations)):  # Reading it might wait for ever.
         raise UnknownLabels("the annotations came from a pipe, which cannot be read again")
@@ -118,9 +118,7 @@ def _look(group: ShardGroup, run: Run, skipped: list[int]) -> list[_Look]:
 def _locate(timelines: list[Timeline], draft: Draft, skipped: list[int]) -> None:
     """Some datasets keep their pictures in the data files."""
     as_read = np.flatnonzero(~np.isin(draft.keys.episode_index, skipped))
-    ends = np.cumsum([piece.stop - piece.start for piece in draft.pieces])
     for line in timelines:
-        for middle in {stretch.middle for lane in line.lanes for stretch in lane.listed}:
-            piece = draft.pieces[number := int(ends.searchsorted(as_read[middle], side="right"))]
-            row = piece.stop - int(ends[number] - as_read[middle])
-            line.stored_at[middle] = piece.file.path, piece.file.entry.size, row
+        middles = [stretch.middle for lane in line.lanes for stretch in lane.listed]
+        for middle, (file, row) in zip(middles, draft.stored_at(as_read[middles]), strict=True):
+            line.stored_at[middle] = file.path, file.entry.size, row

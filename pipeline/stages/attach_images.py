@@ -62,21 +62,13 @@ def _wanted(chatted: Chatted, run: Run) -> tuple[Shots, list[_Wanted]]:
     draft, options, keys = chatted.draft, run.settings.export_options, chatted.frames.keys
     plan = draft.plan.pictures
     shots = shots_of(chatted.rows, EpisodeOrder(keys), frames_in(options.history_step, plan.rig.fps))
-    ends, read = np.cumsum([piece.stop - piece.start for piece in draft.pieces]), draft.as_read(shots.frame)
-    columns = (
-        shots.view,
-        keys.episode_index[shots.frame],
-        keys.timestamp[shots.frame],
-        read,
-        ends.searchsorted(read, "right"),
-    )
-    wanted = []
-    for view, episode, timestamp, position, piece in zip(*(column.tolist() for column in columns), strict=True):
+    columns = shots.view.tolist(), keys.episode_index[shots.frame].tolist(), keys.timestamp[shots.frame].tolist()
+    stored, wanted = draft.stored_at(draft.as_read(shots.frame)), []
+    for view, episode, timestamp, (file, row) in zip(*columns, stored, strict=True):
         camera, resizable = shots.views[view]
         max_size, column = options.max_size if resizable else None, None
         if camera not in plan.clips:
-            row = draft.pieces[piece].stop - int(ends[piece]) + position
-            path, column, moment = draft.pieces[piece].file.path, camera, Moment(row, None, max_size)
+            path, column, moment = file.path, camera, Moment(row, None, max_size)
         elif clip := plan.clips[camera][episode]:
             path, moment = clip.path, Moment(clip.start + timestamp, clip.stop, max_size)
         else:

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from prebake.core.arrays import Ints
 from prebake.core.findings import MAX_PLACES, Finding
+from prebake.pipeline.sources.dataset.scan import DataFile
 from prebake.pipeline.stages.plan import Piece, ShardPlan
 from prebake.transforms.checks import Flaw
 from prebake.transforms.frames import NULL_KEY, Keys
@@ -73,8 +74,14 @@ class Draft:
         return findings
 
     def place(self, frame: int) -> str:
-        [read] = self.as_read(np.array([frame]))
-        ends = np.cumsum([piece.stop - piece.start for piece in self.pieces])
-        piece, number = self.pieces[np.searchsorted(ends, read, side="right")], self.keys.frame_index[read]
+        [read] = positions = self.as_read(np.array([frame]))
+        [(file, _)], number = self.stored_at(positions), self.keys.frame_index[read]
         where = f"episode {self.keys.episode_index[read]}, frame {'null' if number == NULL_KEY else number}"
-        return f"{piece.file.path}, {where}"
+        return f"{file.path}, {where}"
+
+    def stored_at(self, read: Ints) -> list[tuple[DataFile, int]]:
+        """The file and the row in it, for each of these positions in `keys`."""
+        ends = np.cumsum([piece.stop - piece.start for piece in self.pieces])
+        numbers = ends.searchsorted(read, side="right")
+        places = zip(numbers.tolist(), (ends[numbers] - read).tolist(), strict=True)
+        return [(self.pieces[number].file, self.pieces[number].stop - to_end) for number, to_end in places]

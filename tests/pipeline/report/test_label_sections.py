@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import shutil
@@ -77,6 +78,15 @@ def test_an_output_of_format_1_has_a_report_with_and_without_its_dataset(tmp_pat
     assert "pour" in section(page_of(output, tmp_path, dataset=FORMAT_1 / "dataset"), "timelines")
     assert "left out" in section(page := page_of(output, tmp_path), "labels")
     assert "pour" in section(page, "samples")
+
+
+def test_a_slip_that_format_1_allowed_in_a_recipe_does_not_cost_the_report_its_labels(tmp_path):
+    manifest = shutil.copytree(FORMAT_1 / "output", tmp_path / "out") / "_manifest.json"
+    stored = json.loads(manifest.read_text())
+    assert "${subtask}" in stored["recipe"]["text"]
+    stored["recipe"]["text"] = stored["recipe"]["text"].replace("${subtask}", "{subtask}")
+    manifest.write_text(json.dumps(stored))
+    assert "pour" in section(page_of(manifest.parent, tmp_path, dataset=FORMAT_1 / "dataset"), "timelines")
 
 
 def test_figures_from_some_episodes_say_so(tmp_path, monkeypatch):
