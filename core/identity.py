@@ -85,11 +85,11 @@ def group_digests(
     return digests
 
 
-def file_digest(file: Location, size: int, columns: Sequence[str] = USED_COLUMNS) -> str | None:
-    """A digest of the stored bytes of those of the columns that it has; None if the file is unreadable."""
+def file_digest(file: Location, size: int) -> str | None:
+    """A digest of the stored bytes of its key and language columns; None if the file is unreadable."""
     try:
         with open_parquet(file, size, file.name) as parquet:
-            return short_digest(*group_digests(parquet, [columns]))
+            return short_digest(*group_digests(parquet, [USED_COLUMNS]))
     except DatasetError:
         return None
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 
-class Layout:
+class FileLayout:
     """Files with the same columns mostly share one of these, so it can be the key of a cache."""
 
     def __init__(self, schema: pa.Schema, paths: list[list[str]], leaf_schema: pq.ParquetSchema) -> None:
@@ -38,14 +38,14 @@ class Layout:
         return self._digests[key].copy()
 
 
-_recent: deque[Layout] = deque(maxlen=16)
+_recent: deque[FileLayout] = deque(maxlen=16)
 
 
-def layout_of(schema: pa.Schema, paths: list[list[str]], metadata: pq.FileMetaData) -> Layout:
+def layout_of(schema: pa.Schema, paths: list[list[str]], metadata: pq.FileMetaData) -> FileLayout:
     schema = schema.remove_metadata()
     for layout in tuple(_recent):
         if layout.paths == paths and layout.schema.equals(schema, check_metadata=True):
             return layout
     # `metadata.schema` would tie the two in a cycle, which keeps a large footer alive until a collection.
-    _recent.appendleft(layout := Layout(schema, paths, pq.ParquetSchema(metadata)))
+    _recent.appendleft(layout := FileLayout(schema, paths, pq.ParquetSchema(metadata)))
     return layout

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from prebake.core.damage import DOWNLOAD_AGAIN, Decoder, Decoding, check_footer, unreadable
-from prebake.core.layout import Layout, layout_of
+from prebake.core.layout import FileLayout, layout_of
 from prebake.core.ranges import Range, coalesce
 from prebake.core.storage import Location
 from prebake.core.storage.ranged_file import RangedFile
@@ -21,7 +21,7 @@ _FOOTER_BYTES = 64 << 10  # what pyarrow reads first
 SMALL_FILE_BYTES = 256 << 10  # On a disk, reading it whole is quicker than reading its parts.
 _BRIDGED_GAP = 64 << 10  # cheaper to download than to ask for twice
 _REMEMBERED_LAYOUTS = 16
-_layouts: dict[tuple[str, bytes | None], Layout] = {}
+_layouts: dict[tuple[str, bytes | None], FileLayout] = {}
 
 
 class ParquetFile:
@@ -143,7 +143,7 @@ class ParquetFile:
         return any(kind == ("BYTE_ARRAY", "NONE") and leaf not in leaves for leaf, kind in types)
 
 
-def _layout(reader: Any) -> Layout:
+def _layout(reader: Any) -> FileLayout:
     """Comparing the two schemas that a footer stores is quicker than building the one that they stand for."""
     metadata = reader.metadata
     _address, _, columns = repr(pq.ParquetSchema(metadata)).partition("\n")

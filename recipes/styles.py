@@ -6,12 +6,13 @@ from typing import Literal
 Column = Literal["persistent", "event"]
 Styles = Mapping[str, Column]
 
+REPHRASINGS = "task_aug"  # These hold side by side for a whole episode, so they have no segments.
 BUILT_IN_STYLES: Styles = {
     "subtask": "persistent",
     "plan": "persistent",
     "memory": "persistent",
     "motion": "persistent",
-    "task_aug": "persistent",
+    REPHRASINGS: "persistent",
     "interjection": "event",
     "vqa": "event",
     "trace": "event",

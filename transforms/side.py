@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from prebake.core.arrays import Ints, Mask, factorize, filled, ranges, whole
+from prebake.recipes.styles import REPHRASINGS
 from prebake.transforms.clock import Clock
 from prebake.transforms.frames import Keys, Lists
 from prebake.transforms.placing import Placing
@@ -53,7 +54,7 @@ def side_rows(table: pa.Table, keys: Keys, fps: float | None, is_labels: bool = 
     blank = are_blank(table)
     placing = Placing(table, clock, persistent, blank, keys.frame_index)
     faults = list(placing.faults())
-    tracked = persistent & ~rows.style.equals("task_aug")
+    tracked = persistent & ~rows.style.equals(REPHRASINGS)
     tracks = np.where(tracked, factorize(placing.owners, rows.style.codes, rows.role.codes)[0], NO_TRACK)
     spans = spans_of(placing, tracks, _unblamed(faults, len(table)))
     faults = [fault for fault in (*faults, *spans.faults) if len(fault.rows)]

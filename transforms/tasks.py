@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from prebake.core.arrays import Ints, Mask, run_starts
+from prebake.recipes.styles import REPHRASINGS
 from prebake.transforms import draws
 from prebake.transforms.frames import Frames
 
@@ -55,6 +56,6 @@ class TaskTexts:
     def _wordings(self) -> tuple[Ints, Ints, Ints]:
         """The rephrasings' content codes (-1 if null or empty); and for each list, its first one and how many."""
         lists, rows = self._frames.persistent, self._frames.persistent.rows
-        chosen = rows.style.equals("task_aug") & rows.role.equals("user")
+        chosen = rows.style.equals(REPHRASINGS) & rows.role.equals("user")
         counts = np.bincount(lists.of_row[chosen], minlength=len(lists.starts))
         return np.where(rows.content.where(bool), rows.content.codes, -1)[chosen], np.cumsum(counts) - counts, counts

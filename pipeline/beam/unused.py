@@ -2,7 +2,7 @@
 
 import sys
 
-# Importing these takes a third of the start-up time.
+# These are slow to import.
 # prebake reads and writes through fsspec, and never through Beam's connectors.
 _UNUSED = frozenset(
     {

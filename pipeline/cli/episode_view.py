@@ -12,6 +12,7 @@ from prebake.pipeline.cli.frame_view import resolution_lines
 from prebake.pipeline.cli.terminal import cut, indented, table
 from prebake.pipeline.inspection.episode import Episode
 from prebake.pipeline.inspection.overview import Mark, Occurrence, collisions, distinct_samples, gaps, timeline
+from prebake.recipes.styles import REPHRASINGS
 
 _TEXT_WIDTH = 76
 _MANY_EVENTS = 8  # rows of one style, or samples of one routed branch
@@ -49,7 +50,7 @@ def _timeline_lines(marks: list[Mark], everything: bool) -> Iterator[str]:
     for mark in marks:
         row, style = mark.row, mark.row.style
         seen[style] += 1
-        in_bulk = (mark.is_event or style == "task_aug") and totals[style] > _MANY_EVENTS
+        in_bulk = (mark.is_event or style == REPHRASINGS) and totals[style] > _MANY_EVENTS
         if in_bulk and seen[style] > _FEW and not everything:
             hidden[style] += 1
             continue

@@ -1,6 +1,5 @@
 """What `render` and `export` share: the options that say how and where to run, Beam's among them."""
 
-import atexit
 import gc
 import os
 import time
@@ -56,7 +55,6 @@ def run(arguments: dict[str, Any], exporting: bool = False) -> None:
 
 
 def _tune_process() -> None:
-    """The imports that follow make a few hundred thousand objects that all last, and nothing multiplies matrices."""
+    """A launcher's objects are mostly those of its imports, which all last; and nothing multiplies matrices."""
     gc.set_threshold(500_000)
-    atexit.register(gc.freeze)  # Python collects once more as it ends.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

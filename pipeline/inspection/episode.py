@@ -9,7 +9,7 @@ import numpy as np
 
 from prebake.core.arrays import Ints
 from prebake.core.findings import DatasetError, Finding, grouped
-from prebake.core.ranges import listed, parse_ranges
+from prebake.core.ranges import listed, parse_ranges, within
 from prebake.core.shards import ShardRow
 from prebake.pipeline.base.settings import Place, Settings, load_settings
 from prebake.pipeline.inspection.locate import scans_for_episode
@@ -45,7 +45,7 @@ class Episode:
     @property
     def is_selected(self) -> bool:
         selection = self.settings.options.episodes
-        return selection is None or any(start <= self.number < stop for start, stop in parse_ranges(selection))
+        return selection is None or bool(within([self.number], parse_ranges(selection)))
 
     def numbers(self, frames: Ints) -> list[int]:
         """The `frame_index` of each."""

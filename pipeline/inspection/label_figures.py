@@ -10,8 +10,9 @@ from msgspec import Struct
 
 from prebake.core.arrays import Ints, factorize, value_codes
 from prebake.core.findings import percent
-from prebake.pipeline.inspection.stretches import REPHRASINGS, Cutter, labels_of
+from prebake.pipeline.inspection.stretches import Cutter, labels_of
 from prebake.pipeline.inspection.wording import text_digests
+from prebake.recipes.styles import REPHRASINGS
 from prebake.transforms.frames import Frames
 
 COMMON_LABELS = 10

@@ -23,7 +23,7 @@ def scans_for_episode(dataset: Location, episode: int, extra: ExtraColumns) -> l
         return each(partial(_scan_file, dataset, episode, extra), files)
     # With this many on a disk, threads would mostly wait for each other.
     tasks = [files[start : start + _FILES_PER_TASK] for start in range(0, len(files), _FILES_PER_TASK)]
-    with worker_pool(usable_cores()) as pool:
+    with worker_pool(min(usable_cores(), len(tasks))) as pool:
         return list(chain.from_iterable(pool.map(partial(_scan_files, dataset, episode, extra), tasks)))
 
 

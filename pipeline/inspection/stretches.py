@@ -8,11 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from prebake.core.arrays import Ints, run_starts, value_codes
+from prebake.recipes.styles import REPHRASINGS
 from prebake.transforms.frames import Frames, time_keys
 from prebake.transforms.resolve import Resolver
 from prebake.transforms.rows import Rows
-
-REPHRASINGS = "task_aug"  # These hold side by side for a whole episode, so they have no segments.
 
 
 class Stretches(NamedTuple):

@@ -48,6 +48,10 @@ def delete_files(listed: Mapping[Location, Entry], check: Callable[[], None]) ->
     _in_turns(lambda file: file.delete(listed[file]), list(listed), check)
 
 
+def lost_shard(shard: Shard) -> OutputError:
+    return OutputError(f"{shard.name} was removed or damaged during the run. Run again.")
+
+
 def _attempt(claim: Claim, manifest: Manifest) -> bool:
     """False if a late step of an older or duplicate publisher got in the way."""
     workspace, output, wanted = claim.workspace, claim.workspace.output, {shard.name for shard in manifest.shards}
@@ -136,7 +140,7 @@ def _require_placed(claim: Claim, shard: Shard) -> None:
         if is_intact(file := claim.workspace.output / shard.name, file.entry(), shard):
             return
     claim.confirm_unfinished()
-    raise OutputError(f"{shard.name} was removed or damaged during the run. Run again.")
+    raise lost_shard(shard)
 
 
 def _write_manifest(claim: Claim, data: bytes, listed: dict[str, Entry]) -> bool:

@@ -5,13 +5,14 @@ from contextlib import suppress
 
 import numpy as np
 
-from prebake.core.errors import MissingFileError, OutputError
+from prebake.core.errors import MissingFileError
 from prebake.core.findings import DatasetError, Finding
 from prebake.core.manifest import TRAIN, VALIDATION, ExportedBranch, ExportInfo, Shard, Split
 from prebake.core.ranges import listed
 from prebake.pipeline.base.concurrency import each
 from prebake.pipeline.base.settings import Settings
 from prebake.pipeline.output.export_file import Inventory, read_inventory
+from prebake.pipeline.output.publish import lost_shard
 from prebake.pipeline.output.workspace import Workspace
 from prebake.pipeline.sources.video.media import codecs
 from prebake.transforms.chats import makes_calls
@@ -66,4 +67,4 @@ def _inventory(workspace: Workspace, shard: Shard) -> Inventory:
     for file in (workspace.staged(shard.key), workspace.output / shard.name):
         with suppress(MissingFileError, DatasetError, KeyError):
             return read_inventory(file, shard.size)
-    raise OutputError(f"{shard.name} was removed or damaged during the run. Run again.")
+    raise lost_shard(shard)

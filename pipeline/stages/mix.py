@@ -14,6 +14,7 @@ from prebake.pipeline.stages.export_tally import empty_validation, why_no_rows
 from prebake.pipeline.stages.plan import Plan
 from prebake.pipeline.stages.tally import Receipt, total
 from prebake.recipes import Branch, Recipe
+from prebake.recipes.styles import REPHRASINGS
 
 _STARVED = 0.5  # a branch that delivers less than this part of its draws
 _MOSTLY = 0.5
@@ -145,6 +146,6 @@ def _unmatched_names(settings: Settings, counts: Counts, cameras: list[str]) -> 
         remedy = "Those bindings are absent on every frame. Give labels with --annotations or --labels-from."
         yield Finding("absent-style", f"the recipe names styles that the dataset lacks: {', '.join(absent)}", remedy)
     rotates = any(branch.uses_task for branch in branches)
-    if rotates and "task_aug" in counts.episodes_by_style and not settings.options.rephrase_tasks:
+    if rotates and REPHRASINGS in counts.episodes_by_style and not settings.options.rephrase_tasks:
         remedy = "Add --rephrase-tasks to rotate ${task} through them, as LeRobot 0.7.1 does."
         yield Finding("unused-rephrasings", "the dataset's task rephrasings (task_aug) go unused", remedy)

@@ -61,7 +61,7 @@ ShardGroup = list[ShardPlan]  # shards that one worker makes in one pass over th
 
 
 class Plan(Struct):
-    shards: list[ShardPlan]
+    shards: list[ShardPlan]  # On their way to Publish they have no pieces, and so no `frames` or `episodes`.
     source: Source
     tools: list[object]
     cameras: list[str]

@@ -14,6 +14,7 @@ from prebake.pipeline.sources.labels.model import TASK, LabelColumn
 from prebake.pipeline.sources.labels.plan import LabelPlan, planned_spans
 from prebake.pipeline.stages.draft import Draft
 from prebake.pipeline.stages.run import Run
+from prebake.recipes.styles import REPHRASINGS
 from prebake.transforms.checks import Flaw
 from prebake.transforms.frames import NULL_KEY
 from prebake.transforms.side_table import SIDE_SCHEMA, side_table
@@ -105,7 +106,7 @@ def _segments(draft: Draft, codes: Ints, texts: list[str], labels: LabelColumn) 
     return side_table(
         episode_index=draft.keys.episode_index[first],
         position=first,
-        end_position=None if labels.style == "task_aug" else last + 1,
+        end_position=None if labels.style == REPHRASINGS else last + 1,
         content=pa.array(texts, pa.string()).take(codes[first]),
         file=f"column {labels.column}",
         **_fields(labels.style),
@@ -113,4 +114,4 @@ def _segments(draft: Draft, codes: Ints, texts: list[str], labels: LabelColumn) 
 
 
 def _fields(style: str) -> dict[str, object]:
-    return {"style": style, "role": "user" if style == "task_aug" else "assistant", "persistent": True}
+    return {"style": style, "role": "user" if style == REPHRASINGS else "assistant", "persistent": True}

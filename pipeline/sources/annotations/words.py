@@ -12,9 +12,9 @@ from prebake.pipeline.sources.annotations.faults import Faults
 from prebake.pipeline.sources.annotations.raw import RawRows, given, only
 from prebake.pipeline.sources.annotations.spellings import letters_of
 from prebake.recipes.model import ROLES
-from prebake.recipes.styles import BUILT_IN_STYLES, CAMERA_STYLES, Styles
+from prebake.recipes.styles import BUILT_IN_STYLES, CAMERA_STYLES, REPHRASINGS, Styles
 
-_USERS_STYLES = ("task_aug", "interjection")
+_USERS_STYLES = (REPHRASINGS, "interjection")
 
 
 def are_persistent(style: pa.Array, styles: Styles) -> Mask:

@@ -9,7 +9,7 @@ from prebake.core.arrays import Ints, is_list, plain_type
 from prebake.core.findings import DatasetError, Finding, quoted
 from prebake.core.format import KEY_SCHEMA
 from prebake.core.identity import EVENTS_COLUMN, PERSISTENT_COLUMN, USED_COLUMNS
-from prebake.core.layout import Layout
+from prebake.core.layout import FileLayout
 from prebake.core.parquet import ParquetFile
 from prebake.transforms.frames import key_column
 
@@ -47,7 +47,7 @@ def read_key(name: str, stored: pa.Array, path: str) -> Ints:
 
 
 @lru_cache(maxsize=64)
-def _flaw(layout: Layout, column: str) -> str | None:
+def _flaw(layout: FileLayout, column: str) -> str | None:
     kind = layout.schema.field(column).type
     row = kind.value_type if is_list(kind) else kind
     if pa.types.is_null(row):

@@ -10,7 +10,7 @@ import pyarrow as pa
 from prebake.core.arrays import converted, plain_type
 from prebake.core.damage import is_overflow
 from prebake.core.findings import DatasetError, Finding
-from prebake.core.layout import Layout
+from prebake.core.layout import FileLayout
 from prebake.core.parquet import ParquetFile
 
 _BATCH_BYTES = 3 << 19  # about what the processor's cache holds
@@ -62,13 +62,13 @@ class Cursors:
 
 
 @lru_cache(maxsize=64)
-def _is_plain(layout: Layout, leaf: int) -> bool:
+def _is_plain(layout: FileLayout, leaf: int) -> bool:
     kind = layout.schema.field(layout.paths[leaf][0]).type
     return bool(plain_type(kind) == kind)
 
 
 @lru_cache(maxsize=64)
-def _has_nested_dictionary(layout: Layout, leaves: tuple[int, ...]) -> bool:
+def _has_nested_dictionary(layout: FileLayout, leaves: tuple[int, ...]) -> bool:
     types = (layout.schema.field(name).type for name in {layout.paths[leaf][0] for leaf in leaves})
     return any(kind.num_fields and "dictionary<" in str(kind) for kind in types)
 

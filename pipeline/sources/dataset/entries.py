@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from prebake.pipeline.sources.dataset.encodings import Hybrid, Indexed, Plain
 from prebake.pipeline.sources.dataset.pages import PLAIN, PLAIN_DICTIONARY, RLE_DICTIONARY, Page, Unproved
 
-NO_ROW = object()
+ROWLESS = object()
 
 
 class Leaf(NamedTuple):
@@ -137,4 +137,4 @@ class LeafEntries:
         if max(levels) > value_level:
             raise Unproved
         given = iter(values)
-        return [next(given) if level == value_level else None if level >= row_level else NO_ROW for level in levels]
+        return [next(given) if level == value_level else None if level >= row_level else ROWLESS for level in levels]

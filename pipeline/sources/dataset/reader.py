@@ -40,7 +40,7 @@ class FileReader:
             pass
 
     def read_in_steps(self, start: int, stop: int, parts: FrameParts) -> Iterator[None]:
-        """A local file takes its place in `parts` in the first step, so others may be added between the steps."""
+        """Others may add to `parts` between the steps only if this file is local, as it is then read in one window."""
         parquet, groups = self._parquet, groups_holding(self._edges, start, stop)
         key_leaves = parquet.leaves([name for name in _KEY_NAMES if name not in self._decoded])
         persistent, events = (row_leaves(parquet, column, groups) for column in (PERSISTENT_COLUMN, EVENTS_COLUMN))

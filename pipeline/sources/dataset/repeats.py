@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import Any
 
 from prebake.core.parquet import ParquetFile, chunk_range
-from prebake.pipeline.sources.dataset.entries import NO_ROW, Leaf, LeafEntries, ListSizes, dictionary_values
+from prebake.pipeline.sources.dataset.entries import ROWLESS, Leaf, LeafEntries, ListSizes, dictionary_values
 from prebake.pipeline.sources.dataset.pages import Page, Unproved, read_pages
 
 WORTH_A_PROOF = 1000  # entries of an episode; fewer are decoded sooner
@@ -77,8 +77,8 @@ class Prover:
         return read_pages(self._parquet.read_bytes, *chunk_range(chunk), self._codec)
 
     def _as_list(self, entries: list[list[Any]]) -> ProvedList:
-        if NO_ROW in (first := entries[0]):
-            entries = [[entry for entry, row in zip(own, first, strict=True) if row is not NO_ROW] for own in entries]
+        if ROWLESS in (first := entries[0]):
+            entries = [[entry for entry, row in zip(own, first, strict=True) if row is not ROWLESS] for own in entries]
         return {leaf.field: own for leaf, own in zip(self._leaves, entries, strict=True) if leaf.field}
 
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 import pyarrow as pa
 
 from prebake.core.arrays import is_list
-from prebake.core.layout import Layout
+from prebake.core.layout import FileLayout
 from prebake.core.parquet import ParquetFile
 from prebake.pipeline.sources.dataset.entries import Leaf
 from prebake.transforms.rows import STORED_FIELDS
@@ -23,7 +23,7 @@ def row_leaves(parquet: ParquetFile, column: str, groups: Sequence[int]) -> list
 
 
 @lru_cache(maxsize=64)
-def provable_leaves(layout: Layout, column: str, leaves: tuple[int, ...]) -> list[Leaf] | None:
+def provable_leaves(layout: FileLayout, column: str, leaves: tuple[int, ...]) -> list[Leaf] | None:
     """The leaves as a `Prover` takes them, or None if the column is not a plain list of rows."""
     kind, fields = layout.schema.field(column).type, field_leaves(layout, column)
     if not is_list(kind) or not pa.types.is_struct(kind.value_type) or "role" not in fields:
@@ -42,7 +42,7 @@ def provable_leaves(layout: Layout, column: str, leaves: tuple[int, ...]) -> lis
 
 
 @lru_cache(maxsize=64)
-def field_leaves(layout: Layout, column: str) -> dict[str, list[int]]:
+def field_leaves(layout: FileLayout, column: str) -> dict[str, list[int]]:
     fields: dict[str, list[int]] = {}
     for leaf in layout.leaves([column]):
         kind = layout.schema.field(column).type

@@ -1,11 +1,9 @@
-"""A first look at a data file: which episodes, tasks and `index` values it has, and digests of its row groups."""
+"""What a first look at a data file gives: its episodes, tasks and `index` values, and digests of its row groups."""
 
 from msgspec import Struct, field
 
 from prebake.core.findings import DatasetError, Finding
-from prebake.core.identity import (
-    short_digest,
-)
+from prebake.core.identity import short_digest
 from prebake.core.manifest import SourceFile
 from prebake.core.storage import Entry, Location
 from prebake.pipeline.sources.dataset.runs import PackedRuns

@@ -49,7 +49,7 @@ def scan_files(
         for start in range(0, len(unknown), _SCANS_AT_ONCE):
             yield from each(lambda file: scan_file(dataset, file, extra), unknown[start : start + _SCANS_AT_ONCE])
         return
-    # Taking each step for several files in a row keeps its code in the processor's cache, and saves a third.
+    # Taking each step for several files in a row keeps its code in the processor's cache.
     for are_small, alike in groupby(unknown, lambda file: file.entry.size <= SMALL_FILE_BYTES):
         while together := list(islice(alike, _FILES_IN_STEP if are_small else 1)):
             steps = zip_longest(*(_scan_steps(dataset, file, extra, then) for file in together))

@@ -17,6 +17,7 @@ from prebake.pipeline.base.settings import all_styles
 from prebake.pipeline.sources.dataset.scan import ExtraColumns, FileScan
 from prebake.pipeline.sources.labels.layouts import LAYOUTS
 from prebake.pipeline.sources.labels.model import TASK_COLUMN, TASKS, LabelColumn, Layout
+from prebake.recipes.styles import REPHRASINGS
 
 _OWN_COLUMN = re.compile(r"([^=]+)=(.+?)(?::(.+\.(?:jsonl|parquet)))?", re.DOTALL)
 
@@ -30,7 +31,7 @@ def named_layouts(options: Options) -> dict[str, Layout] | None:
         return None if choices == ["auto"] else {}
     layouts = {choice: LAYOUTS.get(choice) or _own_column(choice, options) for choice in choices}
     styles = [style for each in layouts.values() for style in {c.style for c in each.columns} or ["subtask"]]
-    if twice := [style for style in styles if styles.count(style) > 1 and style != "task_aug"]:
+    if twice := [style for style in styles if styles.count(style) > 1 and style != REPHRASINGS]:
         raise UsageError(f"--labels-from names two sources of {twice[0]} labels. Give one of them.")
     return layouts
 

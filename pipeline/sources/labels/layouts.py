@@ -2,6 +2,7 @@
 
 from prebake.pipeline.sources.labels.model import TASK, LabelColumn, Layout
 from prebake.pipeline.sources.labels.spans import ACTION_CONFIG, INSTRUCTION_SEGMENTS, SARM
+from prebake.recipes.styles import REPHRASINGS
 
 _DROID = ("language_instruction", "language_instruction_2", "language_instruction_3")
 
@@ -20,5 +21,5 @@ LAYOUTS = {
             LabelColumn("subtask", "task_index", padding="null", bilingual=True),
         )
     ),
-    "droid": Layout(tuple(LabelColumn("task_aug", column) for column in _DROID), sign=_DROID[1]),
+    "droid": Layout(tuple(LabelColumn(REPHRASINGS, column) for column in _DROID), sign=_DROID[1]),
 }
