@@ -128,6 +128,8 @@ def key_column(name: str, stored: pa.Array | pa.ChunkedArray) -> Any:
     array = whole(stored)
     while is_list(array.type):
         array = only_items(array)
+    if pa.types.is_boolean(array.type):
+        raise ValueError("Arrow would take these for 0 and 1")
     if name == "timestamp":
         return as_times(array)
     return filled(converted(nan_as_null(array), pa.int64()), NULL_KEY)

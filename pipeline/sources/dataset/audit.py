@@ -38,7 +38,7 @@ def audit_dataset(meta: Meta, scans: Sequence[FileScan], options: Options) -> Au
         remedy = f"{_DOWNLOAD}. If the files lie elsewhere, correct `data_path` in info.json."
         audit.faults.append(Finding("no-data", f"there are no data files ({folder}{'/*' * depth}.parquet)", remedy))
         return audit
-    audit.faults += duplicate_indices(scans)
+    audit.faults += (duplicates := list(duplicate_indices(scans)))
     file_faults = [fault for scan in scans for fault in scan.faults]
     if any(fault.kind in NEVER_SKIPPED for fault in file_faults):
         audit.faults += [*meta.list_faults, *file_faults]  # Those files' frames are not counted, nor are they missing.
@@ -46,7 +46,9 @@ def audit_dataset(meta: Meta, scans: Sequence[FileScan], options: Options) -> Au
         _account_by_part_of_list(audit, meta, scans, found, options)
     else:
         _account_for_frames(audit, meta, file_faults, found, options)
-    audit.warnings += [*_stale_metadata(meta, scans, found), *misplaced_tasks(meta)]
+    if not duplicates:  # They make the counts too high, and then the metadata is not to blame.
+        audit.warnings += _stale_metadata(meta, scans, found)
+    audit.warnings += misplaced_tasks(meta)
     if options.episodes and len(audit.frames) < _count(options.episodes):
         has = f"It has episodes {listed(found)}."
         problem = Finding(

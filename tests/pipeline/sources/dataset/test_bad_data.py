@@ -8,10 +8,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from click.testing import CliRunner
 
 from prebake.core.identity import file_digest, read_tasks
 from prebake.core.storage import Location
 from prebake.pipeline import DatasetError, check, render
+from prebake.pipeline.cli.main import main
 from support.datasets import Episode, dataset_of, read_samples, row, speech, vqa, write_dataset
 from support.forms import Form
 
@@ -97,6 +99,8 @@ SKIPPABLE = {
     "null index": (replaced("index", [6, 7, None, 9, 10, 11]), "null-key", [PLACE, "null index"]),
     "null episode": (replaced("episode_index", [1, 1, None, 1, 1, 1]), "bad-column", [f"{SECOND}, row 3"]),
     "text for times": (replaced("timestamp", ["soon"] * 6), "bad-column", [SECOND, "'timestamp'"]),
+    "booleans for times": (replaced("timestamp", [False] + [True] * 5), "bad-column", [SECOND, "'timestamp'"]),
+    "booleans for episodes": (replaced("episode_index", [True] * 6), "bad-column", [SECOND, "'episode_index'"]),
     "text for rows": (replaced("language_events", ["[]"] * 6), "bad-column", [SECOND, "language_events"]),
 }
 
@@ -140,6 +144,8 @@ def test_a_copied_file_is_named_as_the_cause_of_duplicates(tmp_path):
     dataset = write_dataset(tmp_path / "dataset", three_episodes())
     shutil.copy(dataset / SECOND, dataset / "data/chunk-000/file-001 (1).parquet")
     assert "remove the copy" in str(refusal(dataset, tmp_path / "out"))
+    checked = CliRunner().invoke(main, ["check", str(dataset), "--recipe", "subtask", "--workers", "1"]).output
+    assert "remove the copy" in checked and "All frames are rendered" not in checked
 
 
 def test_one_run_reports_every_kind_of_fault_grouped(tmp_path):
