@@ -6,8 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from prebake.core.arrays import Mask, filled, list_sizes, offsets_of
-from prebake.core.findings import Finding
+from prebake.core.arrays import Ints, Mask, filled, list_sizes, offsets_of
 from prebake.pipeline.sources.annotations.csv_layout import CsvLayout
 from prebake.pipeline.sources.annotations.faults import Faults
 from prebake.pipeline.sources.annotations.header import text_fields
@@ -19,7 +18,9 @@ _KIND = "annotation-ambiguous-csv"
 class Cells:
     """Records of any lengths, read by column."""
 
-    def __init__(self, records: pa.ListArray) -> None:
+    def __init__(self, records: pa.ListArray, lines: Ints, typed: list[str]) -> None:
+        """`lines` has the number of each record's first line, and `typed` the text of all their lines."""
+        self.records, self.lines, self._typed = records, lines, typed
         self.sizes = list_sizes(records)
         self._starts = offsets_of(self.sizes)[:-1]
         self._texts = records.flatten()
@@ -39,44 +40,36 @@ class Cells:
     def is_indented(self, position: int) -> Mask:
         return filled(pc.starts_with(self.column(position), " "), False) & self.any_text([position])
 
+    def as_typed(self, record: int) -> str:
+        start, *stop = (self.lines[record : record + 2] - self.lines[0]).tolist()
+        return "".join(self._typed[start : stop[0] if stop else None])
+
     def _has(self, position: int, void: Mask) -> Mask:
         present = self.sizes > position
         present[present] = ~void[self._starts[present] + position]
         return present
 
 
-class CutTexts:
+def refuse_cut_texts(batch: RawRows, cells: Cells, rows: Mask, layout: CsvLayout, faults: Faults) -> None:
     """The rest of an unquoted `lift, then pour` makes a row too long, or fills a cell that the row left out.
 
-    In a column for text, a stray space is the likelier cause, unless some row of the file does leave cells out.
+    `rows` are the records that are in `batch`.
     """
-
-    def __init__(self, layout: CsvLayout) -> None:
-        self._layout, self._has_short_row = layout, False
-        self._texts = {layout.positions[field] for field in text_fields(layout.positions)}
-        self._notes = set(range(len(layout.names))) - set(layout.positions.values())
-        self._doubts = Faults()
-
-    def check(self, batch: RawRows, cells: Cells, rows: Mask, faults: Faults) -> None:
-        """`rows` are the records that are in `batch`."""
-        layout = self._layout
-        message = "a row has more cells than the header has names"
-        remedy = f"Put quotes around each cell that contains {layout.separator!r}, or give the extra column a name."
-        faults.flag(batch, (spilled := _spilled(cells, layout))[rows], _KIND, message, remedy)
-        if layout.separator != "," or layout.spaced:
-            return
-        self._has_short_row |= bool((cells.sizes[rows] < len(layout.names)).any())
-        message = "a text may go on in the next cell, which starts with a space"
-        remedy = "If the two are one text, put it in quotes. If not, remove the space at the start of the second."
-        for position in sorted(self._texts):
-            if position + 1 in self._notes | self._texts:
-                goes_on = cells.any_text([position]) & ~cells.is_indented(position) & cells.is_indented(position + 1)
-                found = faults if position + 1 in self._notes else self._doubts
-                found.flag(batch, (goes_on & ~spilled)[rows], _KIND, message, remedy)
-
-    def ambiguities(self) -> list[Finding]:
-        """Those that show only once the whole file has been seen."""
-        return self._doubts.findings if self._has_short_row else []
+    message = "a row has more cells than the header has names"
+    remedy = f"Put quotes around each cell that contains {layout.separator!r}, or give the extra column a name."
+    faults.flag(batch, (spilled := _spilled(cells, layout))[rows], _KIND, message, remedy)
+    if layout.separator != "," or layout.spaced:
+        return
+    message = "a text may go on in the next cell, which starts with a space"
+    remedy = "If it is one text, put it in quotes. If they are two cells, remove the space at the start of the second."
+    used = set(layout.positions.values())
+    free = {layout.positions[field] for field in text_fields(layout.positions)} | set(range(len(layout.names))) - used
+    for position in sorted(position for position in free if position + 1 in free and position <= max(used)):
+        if (doubtful := cells.is_indented(position + 1) & ~spilled & rows).any():
+            texts = pc.binary_join_element_wise(cells.column(position), cells.column(position + 1), ",")
+            for record in np.flatnonzero(doubtful).tolist():  # With a quote at the comma, there is no doubt.
+                doubtful[record] = texts[record].is_valid and texts[record].as_py() in cells.as_typed(record)
+            faults.flag(batch, doubtful[rows], _KIND, message, remedy, texts.filter(rows))
 
 
 def _spilled(cells: Cells, layout: CsvLayout) -> Mask:

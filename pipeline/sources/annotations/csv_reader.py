@@ -2,15 +2,15 @@
 
 import csv
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain, islice, tee
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from prebake.core.annotation_files import opened
-from prebake.core.arrays import Ints, Mask, filled
-from prebake.pipeline.sources.annotations.csv_cells import Cells, CutTexts
+from prebake.core.arrays import Mask, filled
+from prebake.pipeline.sources.annotations.csv_cells import Cells, refuse_cut_texts
 from prebake.pipeline.sources.annotations.csv_layout import HEAD_LINES, CsvLayout, find_layout
 from prebake.pipeline.sources.annotations.csv_numbers import DecimalMarks
 from prebake.pipeline.sources.annotations.faults import Faults, refusal
@@ -26,16 +26,17 @@ def read_csv(source: AnnotationSource, faults: Faults) -> Iterator[RawRows]:
         lines = chain.from_iterable(block for _, block in line_blocks(source.path, file, stream))
         head = list(islice(lines, HEAD_LINES))
         layout = find_layout(file, head, source.styles)
-        marks, cuts = DecimalMarks(layout.separator), CutTexts(layout)
-        for records, numbers in _records(file, chain(head[layout.start :], lines), layout):
-            batch = _batch(file, pa.array(records, pa.list_(pa.string())), np.array(numbers), layout, cuts, faults)
+        marks = DecimalMarks(layout.separator)
+        for cells in _records(file, chain(head[layout.start :], lines), layout):
+            batch = _batch(file, cells, layout, faults)
             marks.use_points(batch)
             yield batch
-        faults.add(*marks.ambiguities(), *cuts.ambiguities())
+        faults.add(*marks.ambiguities())
 
 
-def _records(file: str, lines: Iterable[str], layout: CsvLayout) -> Iterator[tuple[list[list[str]], list[int]]]:
-    """Lists of records, from the header on, with the line on which each starts."""
+def _records(file: str, lines: Iterable[str], layout: CsvLayout) -> Iterator[Cells]:
+    """The records from the header on, a batch at a time."""
+    lines, typed = tee(lines)
     reader = csv.reader(lines, delimiter=layout.separator, skipinitialspace=layout.spaced, strict=True)
     line = layout.start + 1
     while True:
@@ -51,19 +52,18 @@ def _records(file: str, lines: Iterable[str], layout: CsvLayout) -> Iterator[tup
             raise refusal("annotation-bad-csv", message, remedy, place(file, line)) from None
         if not records:
             return
-        yield records, numbers
+        yield Cells(pa.array(records, pa.list_(pa.string())), np.array(numbers), list(islice(typed, line - numbers[0])))
 
 
-def _batch(file: str, records: pa.ListArray, lines: Ints, layout: CsvLayout, cuts: CutTexts, faults: Faults) -> RawRows:
-    cells = Cells(records)
+def _batch(file: str, cells: Cells, layout: CsvLayout, faults: Faults) -> RawRows:
     episodes, others = cells.column(layout.positions["episode_index"]), dict(layout.positions)
     # A number with nothing beside it is an episode that is yet to be labelled.
     unlabelled = filled(pc.utf8_is_digit(episodes), False)
     rows = cells.any_text([others.pop("episode_index")]) & ~unlabelled | cells.any_text(others.values())
-    rows &= ~_are_headers(records, episodes, layout)
+    rows &= ~_are_headers(cells.records, episodes, layout)
     fields = {field: cells.column(position).filter(rows) for field, position in layout.positions.items()}
-    batch = RawRows(fields, pa.repeat(file, int(rows.sum())), lines[rows])
-    cuts.check(batch, cells, rows, faults)
+    batch = RawRows(fields, pa.repeat(file, int(rows.sum())), cells.lines[rows])
+    refuse_cut_texts(batch, cells, rows, layout, faults)
     return batch
 
 

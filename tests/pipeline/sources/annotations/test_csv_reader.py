@@ -69,7 +69,13 @@ def test_with_semicolons_a_comma_is_a_decimal_mark(tmp_path):
         (HEADER + "0,0,user,plan,lift, then pour\n", "ambiguous-csv", ["line 2", "more cells", "quotes"]),
         (HEADER[:-1] + ",notes\n0,0,user,plan,lift, then pour,\n", "ambiguous-csv", ["line 2", "more cells"]),
         (HEADER[:-1] + ",notes\n0,0,user,plan,lift, then pour\n", "ambiguous-csv", ["line 2", "go on", "quotes"]),
-        ("episode,start,subtask,plan\n0,0,find\n0,1,lift, then pour\n", "ambiguous-csv", ["line 3", "go on"]),
+        ("episode,start,subtask,plan\n0,1,lift, then pour\n", "ambiguous-csv", ["line 2", "'lift, then pour'"]),
+        ("episode,start,notes,text\n0,1,blurry, dark\n", "ambiguous-csv", ["line 2", "go on"]),
+        (
+            "ep,time,camera,question,answer,notes\n0,1,wrist,If open, is it full?,yes\n",
+            "ambiguous-csv",
+            ["line 2", "go on"],
+        ),
         (HEADER + '0,"1,250",user,plan,a\n', "ambiguous-csv", ["line 2", "'1,250'", "thousands"]),
         (SEMICOLONS.replace("1,033", "1.033"), "ambiguous-csv", ["line 2", "'1.033'", "thousands"]),
         (SEMICOLONS.replace("1200", "1.000"), "ambiguous-csv", ["frame_index", "'1.000'"]),
@@ -93,8 +99,10 @@ def test_what_cannot_be_read_for_certain_is_refused_with_its_cause(tmp_path, tex
     ("text", "expected"),
     [
         ('episode,start,text,notes\n0,0,"lift, then pour"\n0,1,wipe,hard to see\n', ["lift, then pour", "wipe"]),
-        ("episode,start,text,notes\n0, 0, lift, hard to see\n", [" lift"]),
-        ("episode,start,subtask,plan\n0,0,lift, make tea\n", ["lift", " make tea"]),
+        ('episode,start,text,notes\n0,0,"lift, then pour", blurry\n0,1,"wipe", dark\n', ["lift, then pour", "wipe"]),
+        ('episode,start,subtask,plan\n0,0,lift," make tea"\n0,1,, rest\n', ["lift", " make tea", " rest"]),
+        ("episode, start, text, notes\n0, 0, lift, hard to see\n", ["lift"]),
+        ("episode,start,text,notes,by\n0,0,lift,blurry, dark\n", ["lift"]),
         ("episode;start;text;notes\n0;0;lift; hard to see\n", ["lift"]),
     ],
 )
@@ -102,8 +110,7 @@ def test_a_space_after_a_separator_alone_does_not_make_a_text_doubtful(tmp_path,
     assert sorted(column(written(tmp_path / "a.csv", text), "content")) == sorted(expected)
 
 
-@pytest.mark.parametrize("order", [1, -1])
-def test_a_short_row_anywhere_in_the_file_makes_a_text_doubtful(tmp_path, order):
-    rows = ["0,0,find\n", *["1,0,wipe,clean up\n"] * BATCH_ROWS, "0,1,lift, then pour\n"][::order]
-    file = written(tmp_path / "a.csv", "episode,start,subtask,plan\n" + "".join(rows))
-    assert_only_fault(file, "annotation-ambiguous-csv", f"line {len(rows) + 1 if order == 1 else 2}", "go on")
+def test_a_cut_text_is_found_after_cells_with_line_breaks_in_a_later_batch(tmp_path):
+    rows = '1,0,"wipe\nthe table", dark\n' * (BATCH_ROWS + 5) + "0,1,lift, then pour\n"
+    file = written(tmp_path / "a.csv", "Title\nepisode,start,text,notes\n" + rows)
+    assert_only_fault(file, "annotation-ambiguous-csv", f"line {2 * (BATCH_ROWS + 5) + 3}: 'lift, then pour'")
