@@ -25,9 +25,9 @@ class Decoding:
         pass
 
     def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
-        is_limit = isinstance(error, MemoryError | pa.ArrowCapacityError) or is_overflow(
-            error
-        )  # Ours, or the machine's.
+        if isinstance(error, OSError) and error.errno:  # The system's, as pyarrow's own have no number.
+            raise self._file.unreadable(error) from None
+        is_limit = isinstance(error, MemoryError | pa.ArrowCapacityError) or is_overflow(error)
         if isinstance(error, pa.ArrowException | OSError | UnicodeDecodeError) and not is_limit:
             raise self._file.failure or self.damage(str(error).strip()) from None
 

@@ -128,7 +128,7 @@ class ParquetFile:
 
     def _open(self, **options: object) -> Any:
         reader = pq.ParquetReader()  # `pq.ParquetFile` would index the column names each time, at twice the cost.
-        source = self._file if self._whole is None else pa.BufferReader(self._whole)
+        source = self._file.for_arrow() if self._whole is None else pa.BufferReader(self._whole)
         reader.open(source, pre_buffer=False, arrow_extensions_enabled=True, page_checksum_verification=True, **options)
         return reader
 

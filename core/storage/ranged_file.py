@@ -1,8 +1,12 @@
 """A file that is read by byte ranges, so that a bucket sees few requests and unused columns stay unread."""
 
+import errno
 import io
 import os
 from bisect import bisect_right
+from typing import Any
+
+import pyarrow as pa
 
 from prebake.core.errors import StorageError
 from prebake.core.ranges import Range
@@ -19,6 +23,7 @@ class RangedFile(io.RawIOBase):
         self._starts: list[int] = []
         self._blocks: list[bytes] = []
         self._local: io.FileIO | None = None  # set first, since `close` runs even if opening fails
+        self._native: pa.OSFile | None = None
         if location.is_local:
             with location.access("read"):
                 self._local = io.FileIO(location.url)
@@ -34,6 +39,16 @@ class RangedFile(io.RawIOBase):
         self._starts, self._blocks = [0], [self._read(0, self.size)]
         self._close_local()
         return self._blocks[0]
+
+    def for_arrow(self) -> Any:
+        """What pyarrow is to read from. A local file that it has opened itself saves two calls of Python a read."""
+        if self._local is not None and self._native is None:
+            with self._location.access("read"):
+                self._native = pa.OSFile(os.fsencode(self._location.url))
+        return self._native or self
+
+    def unreadable(self, error: OSError) -> StorageError:
+        return StorageError(f"cannot read {self._location}: {os.strerror(error.errno or errno.EIO)}")
 
     def readable(self) -> bool:
         return True
@@ -58,9 +73,9 @@ class RangedFile(io.RawIOBase):
         super().close()
 
     def _close_local(self) -> None:
-        if self._local is not None:
-            self._local.close()
-            self._local = None
+        for file in filter(None, (self._local, self._native)):
+            file.close()
+        self._local = self._native = None
 
     def _read(self, start: int, stop: int) -> bytes:
         if self._local is None:
@@ -68,7 +83,7 @@ class RangedFile(io.RawIOBase):
         try:
             return os.pread(self._local.fileno(), stop - start, start)
         except OSError as error:
-            raise StorageError(f"cannot read {self._location}: {error.strerror}") from None
+            raise self.unreadable(error) from None
 
     def _held(self, start: int, stop: int) -> bytes | None:
         block = bisect_right(self._starts, start) - 1

@@ -1,3 +1,6 @@
+import os
+
+import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -67,3 +70,17 @@ def test_a_file_without_rows_reads_as_an_empty_table(tmp_path, groups):
             writer.write_table(TABLE.slice(0, 0))
     with open_parquet(Location.of(file), file.stat().st_size, file.name) as parquet:
         assert parquet.read(["wanted"]) == TABLE.select(["wanted"]).slice(0, 0)
+
+
+def test_a_large_local_file_of_any_name_is_read_and_a_failing_disk_is_not_called_damage(tmp_path):
+    file, table = tmp_path / os.fsdecode(b"caf\xe9.parquet"), pa.table({"number": range(100_000)})
+    with file.open("wb") as stream:
+        pq.write_table(table, stream, compression="none")
+    with open_parquet(Location.of(file), file.stat().st_size, "file") as parquet:
+        assert parquet.read(["number"]).equals(table)
+        folder = os.open(tmp_path, os.O_RDONLY)  # Put in the place of pyarrow's file, it fails as a bad disk does.
+        os.dup2(folder, max(each.fd for each in psutil.Process().open_files() if each.path == str(file)))
+        os.close(folder)
+        with pytest.raises(StorageError, match=r"cannot read .*parquet: Is a directory"):
+            parquet.read(["number"])
+    assert str(file) not in [each.path for each in psutil.Process().open_files()]

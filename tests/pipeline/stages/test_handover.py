@@ -52,12 +52,12 @@ def test_files_that_are_scanned_in_step_are_not_kept_open(tmp_path):
     dataset, counts = Location.of(tmp_path / "data"), []
 
     def count_descriptors(*_):
-        counts.append(psutil.Process().num_fds())
+        counts.append(sum(file.path.startswith(dataset.url) for file in psutil.Process().open_files()))
         yield
 
-    files, before = [DataFile(*file) for file in data_files(dataset).items()], psutil.Process().num_fds()
+    files = [DataFile(*file) for file in data_files(dataset).items()]
     assert len(list(scanner.scan_files(dataset, files, ExtraColumns(), count_descriptors))) == len(counts) == 40
-    assert max(counts) <= before
+    assert not any(counts)
 
 
 def test_a_fault_met_in_the_scan_is_reported_as_the_read_reports_it(tmp_path):
