@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from prebake.core.arrays import run_starts
 from prebake.core.balance import DEFAULT_CAP
 from prebake.core.errors import UsageError
 from prebake.core.findings import percent
@@ -15,7 +16,7 @@ from prebake.training.distinct import Integers
 from prebake.training.lerobot_internals import streamed_episodes
 from prebake.training.match import MismatchError, check_match, mismatch
 from prebake.training.samples import Samples
-from prebake.training.views import BalancedFrames, FramesWithSamples, episode_starts
+from prebake.training.views import BalancedFrames, FramesWithSamples
 
 _log = logging.getLogger(__name__)
 
@@ -68,7 +69,7 @@ def _balanced(
     """A frame that the sampler will drop keeps one position, so that dropping positions drops those very frames."""
     drawn = kept.copy()
     if any(dropped):
-        for rows in np.split(np.flatnonzero(kept), episode_starts(episode[kept])[1:]):
+        for rows in np.split(np.flatnonzero(kept), run_starts(episode[kept])[1:]):
             drawn[rows[: dropped[0]]] = drawn[rows[max(0, len(rows) - dropped[1]) :]] = False
     balancing, repeats = samples.balancing(index[drawn], cap), kept.astype(np.uint32)
     repeats[drawn] = balancing.repeats()

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from prebake.core.arrays import run_starts
 from prebake.core.identity import EVENTS_COLUMN, PERSISTENT_COLUMN
 from prebake.training.samples import Sample, Samples
 
@@ -130,14 +131,9 @@ class BalancedFrames(FramesWithSamples):
         return int(self._ends.searchsorted(np.uint32(position), side="right"))
 
 
-def episode_starts(episode: NDArray[np.int64]) -> NDArray[np.int64]:
-    """Where each episode begins, given the episode of each frame."""
-    return np.flatnonzero(np.concatenate([[True], episode[1:] != episode[:-1]]))
-
-
 def _with_ranges(episodes: Any, episode: NDArray[np.int64], positions: NDArray[np.bool_ | np.uint32]) -> Any:
     """The episode list with ranges of positions for its ranges of frames, given how many positions each frame has."""
-    begins = episode_starts(episode)
+    begins = run_starts(episode)
     counts = np.add.reduceat(positions, begins, dtype=np.int64)
     present, firsts = episode[begins], counts.cumsum() - counts
     ranges = dict(zip(present.tolist(), zip(firsts.tolist(), counts.tolist(), strict=True), strict=True))
